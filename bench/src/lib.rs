@@ -1,0 +1,1 @@
+//! Times wavelift beside LLVM.

@@ -1,0 +1,1 @@
+//! Wait counters, hazards and code objects.

@@ -1,0 +1,23 @@
+//! wavelift's IR: data structures, builder, analyses, verifier and text form.
+//!
+//! One representation serves from translation to allocation. A function is SSA with block parameters; each [`Value`]
+//! is one [`Node`], whose operation is generic (`rules/ir/`) or a hardware instruction (`rules/isa/`).
+
+mod error;
+mod function;
+mod module;
+mod op;
+mod types;
+
+pub use error::{Error, Loc, Result};
+pub use function::{Block, BlockData, Edge, Function, Node, Value, ValueList};
+pub use module::{Argument, Attributes, Global, GlobalData, Module, Resources, Stage};
+pub use op::{Op, OpInfo, Traits, TypeClass};
+pub use types::{AddressSpace, Kind, Type};
+
+/// The fields of a generic node's immediate word. Those of hardware instructions are in `wavelift_isa::field`.
+pub mod field {
+    pub use wavelift_isa::Field;
+
+    include!(concat!(env!("OUT_DIR"), "/fields.rs"));
+}

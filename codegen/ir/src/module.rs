@@ -1,0 +1,133 @@
+//! Modules, and what a kernel has beside its code.
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use wavelift_isa::FloatMode;
+
+use crate::{AddressSpace, Function, Loc, Type};
+
+/// The last stage of the pipeline that a function has been through.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// Generic IR, as read or built.
+    #[default]
+    Translate,
+    /// Integers for pointers, a canonical graph, and divergence marked.
+    Prepare,
+    /// Simplified.
+    Simplify,
+    /// Only operations that the processor has.
+    Legalize,
+    /// Machine IR, with a bank for each value.
+    Select,
+    /// Modifiers and fused forms folded in.
+    Fold,
+    /// Divergent control flow turned into masks.
+    Linearize,
+    /// Instructions in their final order.
+    Schedule,
+    /// Instructions on physical registers.
+    Allocate,
+    /// With waits, hazards and encodings settled.
+    Finish,
+}
+
+/// A global variable of a module.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Global(u32);
+entity_impl!(Global, "global");
+
+/// What a [`Global`] is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GlobalData {
+    /// Its symbol.
+    pub name: String,
+    /// Where it lives.
+    pub space: AddressSpace,
+    /// Its size in bytes. LDS of size 0 is dynamic: it starts after the static LDS.
+    pub size: u32,
+    /// Its alignment in bytes.
+    pub align: u32,
+    /// Where it is declared.
+    pub loc: Loc,
+}
+
+/// Kernels that make one code object.
+#[derive(Clone, Debug)]
+pub struct Module {
+    /// The kernels.
+    pub functions: Vec<Function>,
+    /// The global variables.
+    pub globals: PrimaryMap<Global, GlobalData>,
+    /// 5 or 6.
+    pub code_object_version: u8,
+}
+
+impl Default for Module {
+    fn default() -> Self {
+        Self { functions: Vec::new(), globals: PrimaryMap::new(), code_object_version: 6 }
+    }
+}
+
+/// An explicit argument of a kernel.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Argument {
+    /// Its name, or nothing.
+    pub name: String,
+    /// Its type as declared.
+    pub ty: Type,
+    /// Its offset in the kernel argument segment.
+    pub offset: u32,
+    /// The base-2 logarithm of the alignment of what it points to.
+    pub pointee_align: u8,
+    /// No other argument reaches the memory that it does, if the kernel writes that memory.
+    pub noalias: bool,
+    /// The kernel does not write through it.
+    pub readonly: bool,
+}
+
+/// The promises and settings of a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Attributes {
+    /// How it computes with floats.
+    pub float_mode: FloatMode,
+    /// The most work-items in a workgroup.
+    pub max_workgroup_size: u32,
+    /// The workgroup size that every launch must have.
+    pub required_workgroup_size: Option<[u32; 3]>,
+    /// Whether the grid is always a whole number of workgroups.
+    pub uniform_workgroups: bool,
+}
+
+impl Default for Attributes {
+    fn default() -> Self {
+        let float_mode = FloatMode::default();
+        Self { float_mode, max_workgroup_size: 1024, required_workgroup_size: None, uniform_workgroups: false }
+    }
+}
+
+/// What a kernel needs from the hardware, filled in by the stages that find it out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Resources {
+    /// Prepare: bytes of static LDS.
+    pub lds_bytes: u32,
+    /// Prepare, then allocate: bytes of scratch per work-item.
+    pub scratch_bytes: u32,
+    /// Prepare: whether it reads the hidden arguments.
+    pub implicit_args: bool,
+    /// Prepare: the last dimension whose work-item id it reads, 0 to 2.
+    pub last_workitem_axis: u8,
+    /// Allocate: the launch registers that it reads, a bit for each value of the `:input` field.
+    pub inputs: u16,
+    /// Allocate: one more than its highest numbered SGPR.
+    pub sgprs: u16,
+    /// Allocate: one more than its highest VGPR.
+    pub vgprs: u16,
+    /// Allocate: one more than its highest AGPR.
+    pub agprs: u16,
+    /// Allocate: whether it uses VCC.
+    pub vcc: bool,
+    /// Allocate: spilled SGPRs.
+    pub sgpr_spills: u32,
+    /// Allocate: spilled VGPRs.
+    pub vgpr_spills: u32,
+}

@@ -1,0 +1,129 @@
+//! Operations: the generic ones of `rules/ir/ops.isle` and the instructions of `rules/isa/`, in one numbering.
+
+use std::fmt;
+
+use wavelift_isa::{Field, Opcode};
+
+use crate::field;
+
+/// What a node does.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Op(u16);
+
+/// A generic operation's row of the table.
+#[derive(Debug)]
+pub struct OpInfo {
+    /// Its name in rules and IR text.
+    pub name: &'static str,
+    /// The types of its operands; the last repeats if it is variadic.
+    pub operands: &'static [TypeClass],
+    /// The type of its result.
+    pub result: TypeClass,
+    /// The fields of its immediate word.
+    pub fields: &'static [Field],
+    /// Its traits.
+    pub traits: Traits,
+}
+
+/// A constraint on the type of an operand or result, as the head of `rules/ir/ops.isle` explains.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum TypeClass {
+    Void,
+    Int,
+    Float,
+    Any,
+    Same,
+    Int2,
+    Float2,
+    Any2,
+    Bool,
+    Cond,
+    Bits,
+    Address,
+    I1,
+    I32,
+}
+
+/// A set of properties of an operation, as the head of `rules/ir/ops.isle` explains.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Traits(u16);
+
+#[allow(missing_docs)]
+impl Traits {
+    pub const COMMUTATIVE: Self = Self(1);
+    pub const LANEWISE: Self = Self(1 << 1);
+    pub const VARIADIC: Self = Self(1 << 2);
+    pub const EFFECT: Self = Self(1 << 3);
+    pub const REMOVABLE: Self = Self(1 << 4);
+    pub const TERMINATOR: Self = Self(1 << 5);
+    pub const FLOATING: Self = Self(1 << 6);
+    pub const DIVERGENT: Self = Self(1 << 7);
+    pub const UNIFORM: Self = Self(1 << 8);
+    pub const PSEUDO: Self = Self(1 << 9);
+}
+
+const FIRST_MACHINE: u16 = GENERIC.len() as u16;
+
+include!(concat!(env!("OUT_DIR"), "/generic_ops.rs"));
+include!(concat!(env!("OUT_DIR"), "/machine_ops.rs"));
+
+impl Op {
+    /// Every operation.
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..FIRST_MACHINE + Opcode::ALL.len() as u16).map(Self)
+    }
+
+    /// Its position among [`all`](Self::all).
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// The hardware instruction that it is, if it is one.
+    #[inline]
+    pub fn opcode(self) -> Option<Opcode> {
+        Opcode::ALL.get(self.index().wrapping_sub(GENERIC.len())).copied()
+    }
+
+    /// Its row in `rules/ir/ops.isle`, unless it is a hardware instruction.
+    #[inline]
+    pub fn generic(self) -> Option<&'static OpInfo> {
+        GENERIC.get(self.index())
+    }
+
+    /// Its name in rules and IR text.
+    pub fn name(self) -> &'static str {
+        self.opcode().map_or_else(|| GENERIC[self.index()].name, |opcode| opcode.info().name)
+    }
+
+    /// The fields of its immediate word.
+    pub fn fields(self) -> &'static [Field] {
+        self.opcode().map_or_else(|| GENERIC[self.index()].fields, |opcode| opcode.info().fields)
+    }
+
+    /// Whether it has any of these traits.
+    #[inline]
+    pub fn is(self, traits: Traits) -> bool {
+        let own = match self.opcode().map(Opcode::info) {
+            None => GENERIC[self.index()].traits.0,
+            Some(info) => {
+                (u16::from(info.commutative) * Traits::COMMUTATIVE.0)
+                    | (u16::from(info.effect) * Traits::EFFECT.0)
+                    | (u16::from(info.removable) * Traits::REMOVABLE.0)
+            }
+        };
+        own & traits.0 != 0
+    }
+}
+
+impl From<Opcode> for Op {
+    fn from(opcode: Opcode) -> Self {
+        Self(FIRST_MACHINE + opcode as u16)
+    }
+}
+
+impl fmt::Debug for Op {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

@@ -1,0 +1,77 @@
+//! An instruction on physical registers.
+
+use crate::Opcode;
+
+/// A register file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum File {
+    /// SGPRs and the special registers, numbered as operands encode them.
+    Scalar,
+    /// VGPRs.
+    Vector,
+    /// AGPRs.
+    Accumulator,
+}
+
+/// Consecutive registers of one file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Reg {
+    /// Their file.
+    pub file: File,
+    /// The first one's number.
+    pub index: u8,
+    /// How many there are.
+    pub dwords: u8,
+}
+
+impl Reg {
+    /// The 64-bit VCC.
+    pub const VCC: Self = Self { file: File::Scalar, index: 106, dwords: 2 };
+    /// The 64-bit EXEC.
+    pub const EXEC: Self = Self { file: File::Scalar, index: 126, dwords: 2 };
+}
+
+/// An operand or result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Operand {
+    /// Absent: `off`, SCC, or past the instruction's last operand.
+    #[default]
+    None,
+    /// Registers.
+    Reg(Reg),
+    /// The bits that the instruction reads, zero-extended from the operand's width.
+    Const(u64),
+    /// A branch target, as the number of a block.
+    Label(u32),
+    /// A branch target, in dwords from the next instruction.
+    Relative(i16),
+}
+
+/// The encoding of an instruction that has several.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Form {
+    /// The only encoding, or for a VALU instruction the 64-bit one.
+    #[default]
+    Full,
+    /// VOP1, VOP2 or VOPC.
+    Short,
+    /// With sub-dword selects.
+    Sdwa,
+    /// With a lane pattern on the first operand.
+    Dpp,
+}
+
+/// One hardware instruction. `defs` and `uses` follow [`Info`](crate::Info), with implicit VCC and tied operands spelt out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Inst {
+    /// What it does.
+    pub opcode: Opcode,
+    /// How it is encoded.
+    pub form: Form,
+    /// What it writes.
+    pub defs: [Operand; 2],
+    /// What it reads.
+    pub uses: [Operand; 4],
+    /// Its modifiers and immediates, by [`Field`](crate::Field).
+    pub mods: u64,
+}

@@ -1,0 +1,1 @@
+//! The passes that ready generic IR for rewriting.

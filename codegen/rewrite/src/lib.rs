@@ -1,0 +1,1 @@
+//! The e-graphs that simplify, legalize and select by rule.

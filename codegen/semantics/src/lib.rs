@@ -1,0 +1,1 @@
+//! The meaning of each generic operation and ALU instruction, written once.

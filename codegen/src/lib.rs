@@ -1,0 +1,1 @@
+//! An embeddable compiler back end for AMD GPUs.

@@ -1,0 +1,1 @@
+//! Runs AMDGPU code objects and wavelift IR without a GPU.

@@ -1,0 +1,1 @@
+//! An SSA register allocator for SIMT machines, with register tuples and a symbolic checker.
