@@ -1,1 +1,13 @@
 //! Runs AMDGPU code objects and wavelift IR without a GPU.
+
+mod dispatch;
+mod error;
+mod expect;
+mod launch;
+mod launch_file;
+mod memory;
+
+pub use error::{Check, Error, Fault, Result, Stop};
+pub use expect::{Element, Expectation};
+pub use launch::{Arg, Launch, Outcome, Scalar, Stats};
+pub use launch_file::LaunchFile;

@@ -1,0 +1,126 @@
+//! Global memory, as regions far apart with nothing between them, and the bounds of LDS and scratch.
+
+use std::ops::Range;
+
+use crate::error::{Check, Fault};
+
+/// Flat addresses with this high half reach LDS.
+pub(crate) const SHARED_APERTURE: u64 = 1 << 48;
+/// Flat addresses with this high half reach scratch.
+pub(crate) const PRIVATE_APERTURE: u64 = 2 << 48;
+/// The most bytes in one region.
+pub(crate) const REGION_LIMIT: usize = 1 << 31;
+/// Region `n` lies around `FIRST_REGION + (n << REGION_SHIFT)`, so an address finds its region with no search.
+const REGION_SHIFT: u32 = 34;
+const FIRST_REGION: u64 = 0x4000_0000_0000;
+
+/// Where a flat address leads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    Global(u64),
+    Lds(u64),
+    Scratch(u64),
+}
+
+impl Place {
+    pub(crate) fn of_flat(address: u64) -> Self {
+        let offset = address & u64::from(u32::MAX);
+        match address - offset {
+            SHARED_APERTURE => Self::Lds(offset),
+            PRIVATE_APERTURE => Self::Scratch(offset),
+            _ => Self::Global(address),
+        }
+    }
+}
+
+/// Everything that a global address can reach.
+#[derive(Debug, Default)]
+pub(crate) struct Memory {
+    regions: Vec<Region>,
+}
+
+#[derive(Debug)]
+struct Region {
+    name: String,
+    base: u64,
+    bytes: Vec<u8>,
+    writable: Range<usize>,
+}
+
+impl Memory {
+    /// Adds a region and returns its address. The region straddles a multiple of 4 GiB if its alignment lets it, so
+    /// that code which drops the carry of an address faults.
+    pub(crate) fn map(&mut self, name: String, bytes: Vec<u8>, align: usize, writable: Range<usize>) -> u64 {
+        let middle = FIRST_REGION + ((self.regions.len() as u64) << REGION_SHIFT) + (1 << (REGION_SHIFT - 1));
+        let base = middle - (bytes.len() / 2 / align * align) as u64;
+        self.regions.push(Region { name, base, bytes, writable });
+        base
+    }
+
+    /// The whole region that `map` put at `base`, writable or not.
+    pub(crate) fn region_mut(&mut self, base: u64) -> &mut Vec<u8> {
+        &mut self.regions[region_index(base)].bytes
+    }
+
+    /// The `size` bytes at `address`.
+    #[inline]
+    pub(crate) fn read(&self, address: u64, size: usize) -> Result<&[u8], Fault> {
+        let (index, range) = self.locate(address, size)?;
+        Ok(&self.regions[index].bytes[range])
+    }
+
+    /// The `size` bytes at `address`, to be written.
+    #[inline]
+    pub(crate) fn write(&mut self, address: u64, size: usize) -> Result<&mut [u8], Fault> {
+        let (index, range) = self.locate(address, size)?;
+        let region = &mut self.regions[index];
+        if range.start < region.writable.start || range.end > region.writable.end {
+            return Err(
+                Check::Access.fault(format!("writes offset {} of {}, which is read-only", range.start, region.name))
+            );
+        }
+        Ok(&mut region.bytes[range])
+    }
+
+    /// The aligned dword at `address`. Only its first byte has to exist; what lies past a region's end is garbage.
+    pub(crate) fn read_dword(&self, address: u64) -> Result<u32, Fault> {
+        let (index, range) = self.locate(address, 1)?;
+        let mut dword = garbage(address).to_le_bytes();
+        dword.iter_mut().zip(&self.regions[index].bytes[range.start..]).for_each(|(to, from)| *to = *from);
+        Ok(u32::from_le_bytes(dword))
+    }
+
+    #[inline]
+    fn locate(&self, address: u64, size: usize) -> Result<(usize, Range<usize>), Fault> {
+        let index = region_index(address);
+        let Some(region) = self.regions.get(index) else {
+            return Err(Check::Access.fault(format!("accesses address {address:#x}, which is outside every buffer")));
+        };
+        Ok((index, within(&region.name, region.bytes.len(), address.wrapping_sub(region.base), size)?))
+    }
+}
+
+fn region_index(address: u64) -> usize {
+    (address.wrapping_sub(FIRST_REGION) >> REGION_SHIFT) as usize
+}
+
+/// The range of `size` bytes at `offset`, if it lies inside `name`, which has `length` bytes.
+#[inline]
+pub(crate) fn within(name: &str, length: usize, offset: u64, size: usize) -> Result<Range<usize>, Fault> {
+    match offset.checked_add(size as u64) {
+        Some(end) if end <= length as u64 => Ok(offset as usize..end as usize),
+        _ => Err(Check::Access
+            .fault(format!("accesses {size} bytes at offset {} of {name}, which has {length} bytes", offset as i64))),
+    }
+}
+
+/// What an unwritten dword holds: the same in every run, different from place to place, and never a small number.
+#[inline]
+pub(crate) fn garbage(place: u64) -> u32 {
+    (place.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32 | 0x4000_0000
+}
+
+/// `length` unwritten bytes.
+pub(crate) fn garbage_bytes(length: usize) -> Vec<u8> {
+    (0..).flat_map(|dword| garbage(dword).to_le_bytes()).take(length).collect()
+}
