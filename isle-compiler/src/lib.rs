@@ -2,6 +2,7 @@
 
 pub mod ast;
 mod error;
+pub mod isa;
 mod lexer;
 pub mod ops;
 mod source;

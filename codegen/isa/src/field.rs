@@ -17,7 +17,18 @@ pub struct Field {
     pub values: &'static [&'static str],
 }
 
+include!(concat!(env!("OUT_DIR"), "/fields.rs"));
+
 impl Field {
+    /// The bits of the word that any of `fields` covers.
+    pub const fn union(mut fields: &[Field]) -> u64 {
+        let mut mask = 0;
+        while let [first, rest @ ..] = fields {
+            (mask, fields) = (mask | first.mask(), rest);
+        }
+        mask
+    }
+
     /// The bits of the word that it covers.
     #[inline]
     pub const fn mask(self) -> u64 {

@@ -1,30 +1,19 @@
 //! What the tables in `rules/isa/` say of each instruction.
 
-/// An instruction, whatever its encoding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[repr(u16)]
-pub enum Opcode {
-    /// `s_nop`.
-    SNop,
-}
+use crate::{Family, Feature, Field, Form, field};
+
+include!(concat!(env!("OUT_DIR"), "/opcodes.rs"));
 
 impl Opcode {
-    /// Every opcode, in the order of their discriminants.
-    pub const ALL: &[Opcode] = &[Opcode::SNop];
-
     /// Its row of the table.
+    #[inline]
     pub fn info(self) -> &'static Info {
-        &Info {
-            name: "s_nop",
-            defs: &[],
-            uses: &[],
-            fields: &[],
-            cost: 1,
-            commutative: false,
-            effect: true,
-            removable: false,
-            writes_scc: false,
-        }
+        &INFOS[self as usize]
+    }
+
+    /// The instruction whose [`Info::name`] this is.
+    pub fn named(name: &str) -> Option<Self> {
+        BY_NAME.binary_search_by_key(&name, |opcode| opcode.info().name).ok().map(|index| BY_NAME[index])
     }
 }
 
@@ -38,8 +27,10 @@ pub struct Info {
     /// Its operands in assembly order, then the tied one, then any implicit VCC or SCC.
     pub uses: &'static [OperandInfo],
     /// The fields of its modifier word.
-    pub fields: &'static [crate::Field],
-    /// Cycles to issue it for one wave.
+    pub fields: &'static [Field],
+    /// The bits that those fields cover.
+    pub field_mask: u64,
+    /// Cycles for which one wave occupies its unit: 1 for the scalar ALU, 4 for the vector ALU at full rate.
     pub cost: u8,
     /// Whether its first two operands may be swapped.
     pub commutative: bool,
@@ -49,6 +40,172 @@ pub struct Info {
     pub removable: bool,
     /// Whether it changes SCC.
     pub writes_scc: bool,
+    /// Whether what it does depends on EXEC.
+    pub reads_exec: bool,
+    /// Whether it changes EXEC without naming it.
+    pub writes_exec: bool,
+    /// Whether it reads M0 without naming it.
+    pub reads_m0: bool,
+    /// Its bit layout; for a vector ALU instruction, the shortest.
+    pub format: Format,
+    /// What runs it.
+    pub unit: Unit,
+    /// Passes through the matrix pipe, or 0.
+    pub passes: u8,
+    /// What it does to memory.
+    pub access: Option<Access>,
+    /// The instruction that gives the same with the first two operands exchanged; itself if it is commutative.
+    pub swapped: Option<Opcode>,
+    /// Whether it has [`Form::Sdwa`].
+    pub sdwa: bool,
+    /// Whether it has [`Form::Dpp`].
+    pub dpp: bool,
+    /// Whether it is VOP1 or VOP2 with no 64-bit form, so that [`Form::Full`] means [`Form::Short`].
+    pub short_only: bool,
+    /// The feature without which a processor lacks it.
+    pub needs: Option<Feature>,
+    /// Its encoding in each [`Family`].
+    pub encodings: [Option<Encoding>; Family::ALL.len()],
+}
+
+impl Info {
+    /// Whether it can be encoded in this form.
+    pub fn has_form(&self, form: Form) -> bool {
+        match form {
+            Form::Full => true,
+            Form::Short => matches!(self.format, Format::Vop1 | Format::Vop2 | Format::Vopc),
+            Form::Sdwa => self.sdwa,
+            Form::Dpp => self.dpp,
+        }
+    }
+
+    /// Whether its modifier word has this field.
+    pub fn takes(&self, field: Field) -> bool {
+        self.field_mask & field.mask() == field.mask() && self.fields.iter().any(|own| own.name == field.name)
+    }
+}
+
+/// An instruction's number and spelling in one family.
+#[derive(Clone, Copy, Debug)]
+pub struct Encoding {
+    /// Its number within its format.
+    pub opcode: u16,
+    /// Its name in assembly, without an encoding suffix.
+    pub mnemonic: &'static str,
+}
+
+/// A bit layout, by its name in the ISA document.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Format {
+    Sop1,
+    Sop2,
+    Sopc,
+    Sopk,
+    Sopp,
+    Smem,
+    Vop1,
+    Vop2,
+    Vopc,
+    Vop3,
+    Vop3p,
+    /// VOP3P-MAI.
+    Matrix,
+    /// VOP1, always with a DPP word. Its bytes decode as the plain instruction in [`Form::Dpp`].
+    Dpp,
+    Ds,
+    Flat,
+    Global,
+    Scratch,
+    Mubuf,
+}
+
+/// The part of the processor that runs an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// The scalar ALU.
+    Salu,
+    /// The sequencer: branches, waits, barriers and messages.
+    Control,
+    /// The scalar cache.
+    Smem,
+    /// The vector ALU.
+    Valu,
+    /// The vector ALU's transcendental pipe.
+    Transcendental,
+    /// The matrix pipe.
+    Matrix,
+    /// The local data share.
+    Lds,
+    /// The vector cache. The [`Format`] tells flat, global, scratch and buffer accesses apart.
+    Vmem,
+}
+
+impl Unit {
+    /// Whether it is the vector ALU or one of its pipes.
+    #[inline]
+    pub fn is_vector_alu(self) -> bool {
+        matches!(self, Self::Valu | Self::Transcendental | Self::Matrix)
+    }
+}
+
+/// What an instruction does to memory, in each lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    /// Whether it reads, writes or both.
+    pub kind: AccessKind,
+    /// How many bytes; for a pair, of each one.
+    pub bytes: u8,
+    /// Whether a load sign-extends.
+    pub signed: bool,
+    /// The part of the register that is loaded or stored.
+    pub part: Part,
+    /// For a pair, the bytes that one step of `:offset0` or `:offset1` stands for. Otherwise 0.
+    pub stride: u16,
+}
+
+/// The direction of an [`Access`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum AccessKind {
+    Load,
+    Store,
+    Atomic,
+}
+
+/// The part of a register that an [`Access`] moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// All of it, or its lowest bytes for a narrow store.
+    Whole,
+    /// Bits 0 to 15.
+    Low,
+    /// Bits 16 to 31.
+    High,
+}
+
+/// The role of an operand, which decides the bits that encode it. Operands that share a slot are the same registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Slot {
+    Src0,
+    Src1,
+    Src2,
+    Dst,
+    /// The second result, a lane mask.
+    Carry,
+    /// The VGPR part of an address.
+    Address,
+    /// The SGPR base of an address, or a buffer resource.
+    Base,
+    /// The SGPR offset of an address.
+    Offset,
+    Data,
+    SecondData,
+    Label,
+    Literal,
+    /// SCC or VCC, which no bits encode.
+    Implicit,
 }
 
 /// The constraints on one operand or result.
@@ -66,6 +223,10 @@ pub struct OperandInfo {
     pub early_clobber: bool,
     /// An address operand that may be `off`.
     pub optional: bool,
+    /// A 64-bit integer whose 32-bit literal is sign-extended.
+    pub signed: bool,
+    /// Its role.
+    pub slot: Slot,
 }
 
 /// The places that an operand may be in.

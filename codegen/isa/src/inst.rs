@@ -29,6 +29,19 @@ impl Reg {
     pub const VCC: Self = Self { file: File::Scalar, index: 106, dwords: 2 };
     /// The 64-bit EXEC.
     pub const EXEC: Self = Self { file: File::Scalar, index: 126, dwords: 2 };
+    /// M0.
+    pub const M0: Self = Self { file: File::Scalar, index: 124, dwords: 1 };
+    /// The flat address at which LDS appears.
+    pub const SHARED_BASE: Self = Self { file: File::Scalar, index: 235, dwords: 2 };
+    /// The flat address at which scratch appears.
+    pub const PRIVATE_BASE: Self = Self { file: File::Scalar, index: 237, dwords: 2 };
+
+    /// Whether the two have a register in common.
+    #[inline]
+    pub fn overlaps(self, other: Self) -> bool {
+        let end = |reg: Self| u16::from(reg.index) + u16::from(reg.dwords);
+        self.file == other.file && u16::from(self.index) < end(other) && u16::from(other.index) < end(self)
+    }
 }
 
 /// An operand or result.
@@ -74,4 +87,18 @@ pub struct Inst {
     pub uses: [Operand; 4],
     /// Its modifiers and immediates, by [`Field`](crate::Field).
     pub mods: u64,
+}
+
+impl Inst {
+    /// An instruction in its full form, with no modifier set.
+    ///
+    /// # Panics
+    /// If there are more than two results or four operands.
+    #[inline]
+    pub fn new(opcode: Opcode, defs: &[Operand], uses: &[Operand]) -> Self {
+        let mut inst = Self { opcode, form: Form::Full, defs: Default::default(), uses: Default::default(), mods: 0 };
+        inst.defs[..defs.len()].copy_from_slice(defs);
+        inst.uses[..uses.len()].copy_from_slice(uses);
+        inst
+    }
 }

@@ -1,0 +1,117 @@
+//! Rust source for the tables of `wavelift-isa`.
+
+use std::fmt::Write;
+
+use super::{AccessDecl, InstDecl, OperandDecl, description, insts, processors, variant_name};
+use crate::Result;
+use crate::ast::{Item, rows};
+use crate::ops::constant_name;
+
+/// Declares `Opcode`, `INFOS`, and `BY_NAME`, the opcodes in the order of their names.
+pub fn opcode_source(items: &[Item]) -> Result<String> {
+    let insts = insts(items)?;
+    let families: Vec<_> = rows(items, "family").map(|row| &*row.name.text).collect();
+    let mut names: Vec<_> = insts.iter().map(|inst| &*inst.name).collect();
+    let variants = names.iter().map(|&name| (name, format!("`{name}`.")));
+    let mut out = enumeration("Opcode", "An instruction, whatever its encoding.", variants);
+    names.sort_unstable();
+    let sorted = list(names.iter().map(|name| path("Opcode", name)));
+    let infos = list(insts.iter().map(|inst| info(inst, &families)));
+    let _ = writeln!(out, "static BY_NAME: &[Opcode] = &{sorted};\nstatic INFOS: [Info; {}] = {infos};", insts.len());
+    Ok(out)
+}
+
+/// Declares `Family`, `Feature`, `FEATURE_NAMES` and `PROCESSORS`.
+pub fn target_source(items: &[Item]) -> Result<String> {
+    let described =
+        |table| -> Result<Vec<_>> { rows(items, table).map(|row| Ok((&*row.name.text, description(row)?))).collect() };
+    let features = described("feature")?;
+    let names: Vec<_> = features.iter().map(|feature| feature.0).collect();
+    let mut out = enumeration("Family", "Processors that share their encodings.", described("family")?);
+    out += &enumeration("Feature", "Something that only some processors have.", features);
+    let processors = list(processors(items)?.iter().map(|processor| {
+        format!(
+            "Processor {{ name: {:?}, family: {}, elf_machine: {}, features: &{} }}",
+            processor.name,
+            path("Family", &processor.family),
+            processor.elf_machine,
+            list(processor.features.iter().map(|name| path("Feature", name))),
+        )
+    }));
+    Ok(out + &format!("const FEATURE_NAMES: &[&str] = &{names:?};\nconst PROCESSORS: &[Processor] = &{processors};\n"))
+}
+
+fn enumeration<'a>(name: &str, doc: &str, variants: impl IntoIterator<Item = (&'a str, String)>) -> String {
+    let (mut body, mut all) = (String::new(), Vec::new());
+    for (variant, doc) in variants {
+        let _ = writeln!(body, "/// {doc}\n{},", variant_name(variant));
+        all.push(path(name, variant));
+    }
+    format!(
+        "/// {doc}\n#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]\n#[repr(u16)]\npub enum {name} {{\n{body}}}\n\
+         impl {name} {{\n/// Every one, in the order of their discriminants.\npub const ALL: &[{name}] = &{};\n}}\n",
+        list(all)
+    )
+}
+
+fn info(inst: &InstDecl, families: &[&str]) -> String {
+    let InstDecl { name, commutative, effect, cost, passes, .. } = inst;
+    let has = |flag| inst.flags.iter().any(|own| own == flag);
+    let encodings = families.iter().map(|family| {
+        let own = inst.encodings.iter().find(|encoding| encoding.0 == *family);
+        option(own.map(|(_, opcode, mnemonic)| format!("Encoding {{ opcode: {opcode}, mnemonic: {mnemonic:?} }}")))
+    });
+    let fields: Vec<_> = inst.fields.iter().map(|name| format!("field::{}", constant_name(name))).collect();
+    let computed = [
+        ("defs", format!("&{}", list(inst.defs.iter().map(operand)))),
+        ("uses", format!("&{}", list(inst.uses.iter().map(operand)))),
+        ("field_mask", format!("Field::union(&{})", list(fields.clone()))),
+        ("fields", format!("&{}", list(fields))),
+        ("format", path("Format", &inst.format)),
+        ("unit", path("Unit", &inst.unit)),
+        ("encodings", list(encodings)),
+        ("needs", option(inst.needs.as_ref().map(|name| path("Feature", name)))),
+        ("swapped", option(inst.swapped.as_ref().or(commutative.then_some(name)).map(|name| path("Opcode", name)))),
+        ("access", option(inst.access.as_ref().map(access))),
+        ("removable", (has("removable") || inst.access.as_ref().is_some_and(|it| it.kind == "load")).to_string()),
+        ("reads_exec", (has("reads-exec") && !has("ignores-exec")).to_string()),
+    ];
+    let computed: String = computed.iter().map(|(name, value)| format!("{name}: {value}, ")).collect();
+    let flags = flags(&inst.flags, &["writes-scc", "writes-exec", "reads-m0", "sdwa", "dpp", "short-only"]);
+    format!(
+        "\nInfo {{ name: {name:?}, commutative: {commutative}, effect: {effect}, cost: {cost}, passes: {passes}, \
+         {computed}{flags}}}"
+    )
+}
+
+fn operand(operand: &OperandDecl) -> String {
+    format!(
+        "OperandInfo {{ accepts: {}, kind: {}, slot: {}, dwords: {}, {}}}",
+        path("Accepts", &operand.accepts),
+        path("ValueKind", &operand.kind),
+        path("Slot", &operand.slot),
+        operand.dwords,
+        flags(&operand.flags, &["tied", "early-clobber", "optional", "signed"]),
+    )
+}
+
+fn access(AccessDecl { kind, bytes, signed, part, stride }: &AccessDecl) -> String {
+    let (kind, part) = (path("AccessKind", kind), path("Part", part));
+    format!("Access {{ kind: {kind}, bytes: {bytes}, signed: {signed}, part: {part}, stride: {stride} }}")
+}
+
+fn flags(set: &[String], all: &[&str]) -> String {
+    all.iter().map(|flag| format!("{}: {}, ", flag.replace('-', "_"), set.iter().any(|own| own == flag))).collect()
+}
+
+fn path(enumeration: &str, name: &str) -> String {
+    format!("{enumeration}::{}", variant_name(name))
+}
+
+fn list(elements: impl IntoIterator<Item = String>) -> String {
+    format!("[{}]", elements.into_iter().collect::<Vec<_>>().join(", "))
+}
+
+fn option(value: Option<String>) -> String {
+    value.map_or_else(|| "None".into(), |value| format!("Some({value})"))
+}
