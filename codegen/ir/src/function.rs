@@ -158,11 +158,36 @@ impl Function {
         self.list(self.blocks[block].insts)
     }
 
+    /// A block's last instruction. The block must have one.
+    #[inline]
+    pub fn terminator(&self, block: Block) -> Value {
+        *self.insts(block).last().expect("a block ends in a terminator")
+    }
+
+    /// Whether a block ends in a branch that lanes may disagree on.
+    pub fn branch_diverges(&self, block: Block) -> bool {
+        let node = &self.nodes[self.terminator(block)];
+        node.op == Op::BRIF && crate::field::DIVERGENT.is_set(node.imm)
+    }
+
     /// A value's bits, if it is a constant.
     #[inline]
     pub fn as_constant(&self, value: Value) -> Option<u64> {
         let node = &self.nodes[value];
         (node.op == Op::CONST).then_some(node.imm)
+    }
+
+    /// Drops from `list` the values that `keep` refuses, and gives the list that takes its place.
+    #[must_use]
+    pub fn retain(&mut self, mut list: ValueList, mut keep: impl FnMut(Value) -> bool) -> ValueList {
+        let values = list.as_mut_slice(&mut self.lists);
+        let mut kept = 0;
+        for index in 0..values.len() {
+            values[kept] = values[index];
+            kept += usize::from(keep(values[index]));
+        }
+        list.truncate(kept, &mut self.lists);
+        list
     }
 
     /// Removes all blocks and values, and keeps their storage.

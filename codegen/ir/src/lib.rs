@@ -3,16 +3,21 @@
 //! One representation serves from translation to allocation. A function is SSA with block parameters; each [`Value`]
 //! is one [`Node`], whose operation is generic (`rules/ir/`) or a hardware instruction (`rules/isa/`).
 
+pub mod cfg;
 mod error;
 mod function;
 mod module;
 mod op;
+pub mod pending;
+pub mod ssa;
+mod substitution;
 mod types;
 
 pub use error::{Error, Loc, Result};
 pub use function::{Block, BlockData, Edge, Function, Node, Value, ValueList};
 pub use module::{Argument, Attributes, Global, GlobalData, Module, Resources, Stage};
 pub use op::{Op, OpInfo, Traits, TypeClass};
+pub use substitution::Substitution;
 pub use types::{AddressSpace, Kind, Type};
 
 /// The fields of a generic node's immediate word. Those of hardware instructions are in `wavelift_isa::field`.
