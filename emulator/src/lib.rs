@@ -6,6 +6,8 @@ mod expect;
 mod launch;
 mod launch_file;
 mod memory;
+mod resource;
+mod shuffle;
 
 pub use error::{Check, Error, Fault, Result, Stop};
 pub use expect::{Element, Expectation};

@@ -44,6 +44,8 @@ struct Region {
     name: String,
     base: u64,
     bytes: Vec<u8>,
+    /// The bytes at the launch, once they differ.
+    original: Option<Vec<u8>>,
     writable: Range<usize>,
 }
 
@@ -53,7 +55,7 @@ impl Memory {
     pub(crate) fn map(&mut self, name: String, bytes: Vec<u8>, align: usize, writable: Range<usize>) -> u64 {
         let middle = FIRST_REGION + ((self.regions.len() as u64) << REGION_SHIFT) + (1 << (REGION_SHIFT - 1));
         let base = middle - (bytes.len() / 2 / align * align) as u64;
-        self.regions.push(Region { name, base, bytes, writable });
+        self.regions.push(Region { name, base, bytes, original: None, writable });
         base
     }
 
@@ -79,14 +81,18 @@ impl Memory {
                 Check::Access.fault(format!("writes offset {} of {}, which is read-only", range.start, region.name))
             );
         }
+        region.original.get_or_insert_with(|| region.bytes.clone());
         Ok(&mut region.bytes[range])
     }
 
-    /// The aligned dword at `address`. Only its first byte has to exist; what lies past a region's end is garbage.
-    pub(crate) fn read_dword(&self, address: u64) -> Result<u32, Fault> {
+    /// The aligned dword at `address`, as it was at the launch unless it is to be `coherent`: the scalar cache does not
+    /// see stores. Only its first byte has to exist; what lies past a region's end is garbage.
+    pub(crate) fn read_dword(&self, address: u64, coherent: bool) -> Result<u32, Fault> {
         let (index, range) = self.locate(address, 1)?;
         let mut dword = garbage(address).to_le_bytes();
-        dword.iter_mut().zip(&self.regions[index].bytes[range.start..]).for_each(|(to, from)| *to = *from);
+        let region = &self.regions[index];
+        let bytes = region.original.as_ref().filter(|_| !coherent).unwrap_or(&region.bytes);
+        dword.iter_mut().zip(&bytes[range.start..]).for_each(|(to, from)| *to = *from);
         Ok(u32::from_le_bytes(dword))
     }
 
