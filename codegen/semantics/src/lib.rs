@@ -1,6 +1,7 @@
 //! The meaning of each generic operation and ALU instruction, written once.
 //!
-//! Meanings are functions over the [`Word`]s of a [`Domain`]. In [`Concrete`] they compute.
+//! Meanings are functions over the [`Word`]s of a [`Domain`]. In [`Concrete`] they compute, and in [`Smt`] they build
+//! terms for a solver. [`generic`] and [`machine`] hold the meanings; [`fold()`] and [`wave`] run them on plain numbers.
 
 mod concrete;
 mod domain;
@@ -9,8 +10,12 @@ mod fold;
 mod format;
 pub mod generic;
 mod integer;
+pub mod machine;
+mod smt;
+pub mod wave;
 
 pub use concrete::{Bits, Concrete, Scalar, Storage};
 pub use domain::{Binary, Choice, Domain, FloatOp, Function, Rounding, Sign, Unary, Word};
 pub use fold::{atomic_update, fold};
 pub use format::Format;
+pub use smt::{Smt, Term};

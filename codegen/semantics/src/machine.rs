@@ -1,0 +1,248 @@
+//! The meaning of each ALU instruction in one lane, after AMD's pseudocode.
+//!
+//! A mnemonic is a stem and some types, as in `v_mad_u32_u24`. Each stem has one definition, for both units and all its
+//! types. This file brings the operands to that definition through the source modifiers, and takes the result back
+//! through the output modifiers. No word on the way is wider than 64 bits.
+
+mod division;
+mod float;
+mod integer;
+mod mnemonic;
+
+use std::array;
+
+use wavelift_isa::{Accepts, Field, FloatMode, Form, Info, Opcode, OperandInfo, ValueKind, field};
+
+use self::mnemonic::{Mnemonic, Number};
+use crate::Sign::{Signed, Unsigned};
+use crate::float::{Extreme, Floats};
+use crate::integer::join;
+use crate::{Domain, Format, Word};
+
+/// The meaning of one opcode over words of type `W`.
+pub struct Instruction<W> {
+    info: &'static Info,
+    mnemonic: Mnemonic,
+    definition: Definition<W>,
+    has_op_sel: bool,
+    has_op_sel_hi: bool,
+    has_immediate: bool,
+}
+
+/// What an instruction reads.
+#[derive(Clone, Copy, Debug)]
+pub struct Inputs<'a, W> {
+    /// Its operands, as its row lists them, each of [`operand_width`].
+    pub uses: &'a [W],
+    /// For a vector instruction, the first dword of the destination, part of which it may keep. For a scalar one, EXEC.
+    pub state: &'a W,
+    /// Its encoding, which matters only if it is SDWA.
+    pub form: Form,
+    /// Its modifier word.
+    pub mods: u64,
+    /// The wave's float mode.
+    pub mode: FloatMode,
+}
+
+/// What an instruction writes.
+#[derive(Clone, Copy, Debug)]
+pub struct Results<W> {
+    /// Its result in whole registers, unless it only compares.
+    pub value: Option<W>,
+    /// SCC, or this lane's bit of the mask that it writes.
+    pub flag: Option<W>,
+    /// The new EXEC.
+    pub exec: Option<W>,
+}
+
+/// A function of the operands, each as wide as the number that it holds.
+enum Definition<W> {
+    /// A comparison gives its one bit. If any other such instruction writes SCC, it says that the value is not 0.
+    Value(ValueDefinition<W>),
+    WithFlag(FlagDefinition<W>),
+}
+
+type ValueDefinition<W> = fn(&Context, &[W; 4]) -> W;
+type FlagDefinition<W> = fn(&Context, &[W; 4]) -> (W, W);
+
+/// What a definition knows beside its operands.
+struct Context<'a> {
+    name: &'a Mnemonic,
+    mode: FloatMode,
+    clamp: bool,
+}
+
+/// The bit of `:op_sel` that puts a 16-bit result in the high half.
+const RESULT_SELECT: usize = 3;
+
+/// The width of an operand in [`Inputs::uses`]: its registers', or one bit for SCC and for a lane's part of a mask.
+pub fn operand_width(operand: &OperandInfo) -> u32 {
+    if matches!(operand.accepts, Accepts::Mask | Accepts::Vcc | Accepts::Scc) {
+        1
+    } else {
+        32 * u32::from(operand.dwords)
+    }
+}
+
+impl<W: Word> Instruction<W> {
+    /// The meaning of `opcode`, unless it touches memory, other lanes or the program counter.
+    pub fn new(opcode: Opcode) -> Option<Self> {
+        let info = opcode.info();
+        let mnemonic = Mnemonic::parse(info.name)?;
+        let definition = match mnemonic.result.format.or(mnemonic.source.format) {
+            Some(_) => float::definition(&mnemonic)?,
+            None => integer::definition(&mnemonic, info.writes_scc || info.defs.len() == 2)?,
+        };
+        let [has_op_sel, has_op_sel_hi, has_immediate] =
+            [field::OP_SEL, field::OP_SEL_HI, field::SIMM].map(|field| info.fields.contains(&field));
+        Some(Self { info, mnemonic, definition, has_op_sel, has_op_sel_hi, has_immediate })
+    }
+
+    /// Whether it runs once for the wave, and not in each lane.
+    pub fn is_scalar(&self) -> bool {
+        self.mnemonic.scalar
+    }
+
+    /// Computes its results.
+    ///
+    /// # Panics
+    /// If there are fewer operands than its row lists.
+    pub fn run(&self, domain: &impl Domain<Word = W>, inputs: &Inputs<W>) -> Results<W> {
+        let name = &self.mnemonic;
+        let context = Context { name, mode: inputs.mode, clamp: field::CLAMP.is_set(inputs.mods) };
+        let count = self.info.uses.len();
+        let mut operands = array::from_fn(|index| match index {
+            _ if index < count => self.source(inputs, index),
+            _ if index == count => self.implicit_operand(domain, inputs),
+            _ => domain.constant(1, 0),
+        });
+        if name.reversed {
+            operands.swap(0, 1);
+        }
+        let (value, flag) = match self.definition {
+            Definition::Value(define) if name.packed => {
+                let half = |word: W, half| word.bits(half * (word.width() / 2), word.width().div_ceil(2));
+                (join(2, |index| define(&context, &operands.map(|word| half(word, index)))), None)
+            }
+            Definition::Value(define) => (define(&context, &operands), None),
+            Definition::WithFlag(define) => {
+                let (value, flag) = define(&context, &operands);
+                (value, Some(flag))
+            }
+        };
+        if value.width() == 1 {
+            return Results { value: None, flag: Some(value), exec: None };
+        }
+        let flag = flag.or_else(|| self.info.writes_scc.then(|| !value.is(0)));
+        if name.saves_exec {
+            return Results { value: Some(*inputs.state), flag, exec: Some(value) };
+        }
+        Results { value: Some(self.destination(inputs, self.modify_output(inputs, value))), flag, exec: None }
+    }
+
+    /// An operand after its selects, `abs` and `neg`.
+    fn source(&self, inputs: &Inputs<W>, index: usize) -> W {
+        let &Inputs { uses, form, mods, mode, .. } = inputs;
+        let has = |field: Field| index < RESULT_SELECT && field.get(mods) >> index & 1 != 0;
+        let signed = |word: W, negate: Field| {
+            let sign = || word.like(1_i128 << (word.width() - 1));
+            let word = if has(field::ABS) { word & !sign() } else { word };
+            if has(negate) { word ^ sign() } else { word }
+        };
+        let mut word = uses[index];
+        if form == Form::Sdwa && index < 2 {
+            let (at, width) = sdwa_part([field::SRC0_SEL, field::SRC1_SEL][index].get(mods));
+            word = word.bits(at, width).extend(if has(field::SEXT) { Signed } else { Unsigned }, 32);
+        }
+        let half = |select: Field| word.bits(u32::from(has(select)) * word.width() / 2, word.width() / 2);
+        let part = match self.info.uses[index].kind {
+            ValueKind::PackedInt16 | ValueKind::PackedFloat16 | ValueKind::PackedFloat32 if self.has_op_sel_hi => {
+                return signed(half(field::OP_SEL), field::NEG).below(signed(half(field::OP_SEL_HI), field::NEG_HI));
+            }
+            ValueKind::Int16 | ValueKind::Float16 => half(field::OP_SEL),
+            _ if has(field::OP_SEL_HI) && self.mnemonic.stem.starts_with("fma_mix") => {
+                Floats::new(Format::F16, mode).convert(Floats::new(Format::F32, mode), half(field::OP_SEL))
+            }
+            _ => word,
+        };
+        signed(part, field::NEG)
+    }
+
+    /// What follows the operands of the row.
+    fn implicit_operand(&self, domain: &impl Domain<Word = W>, inputs: &Inputs<W>) -> W {
+        match &self.mnemonic {
+            name if self.has_immediate => domain.constant(16, inputs.mods.into()).extend(name.source.sign, 32),
+            name if name.saves_exec => *inputs.state,
+            name if name.stem.starts_with("mbcnt") => domain.lane(),
+            _ => domain.constant(1, 0),
+        }
+    }
+
+    /// Applies `omod` and then `clamp` to each float of a result.
+    fn modify_output(&self, inputs: &Inputs<W>, value: W) -> W {
+        let &Inputs { mods, mode, .. } = inputs;
+        let (omod, clamp) = (field::OMOD.get(mods), field::CLAMP.is_set(mods));
+        let Some(format) = self.mnemonic.result.format.filter(|_| omod != 0 || clamp) else { return value };
+        let (floats, width) = (Floats::new(format, mode), format.width());
+        join(value.width() / width, |index| {
+            let mut value = value.bits(index * width, width);
+            if omod != 0 && !floats.ieee && !floats.keeps_denormals {
+                let scaled = floats.mul(value, value.like(format.power_of_two([0, 1, 2, -1][omod as usize])));
+                value = scaled.except(format.is_zero(scaled), || value.like(0));
+            }
+            if !clamp {
+                return value;
+            }
+            let raised = floats.extreme(Extreme::Max, value, value.like(0));
+            let clamped = floats.extreme(Extreme::Min, raised, value.like(format.power_of_two(0)));
+            clamped.except(format.is_nan(value), || if mode.dx10_clamp { value.like(0) } else { value })
+        })
+    }
+
+    /// A result in whole registers. A 16-bit one keeps the other half if it could have been put in either.
+    fn destination(&self, inputs: &Inputs<W>, value: W) -> W {
+        let &Inputs { uses, state: &old, form, mods, .. } = inputs;
+        if form == Form::Sdwa {
+            let (at, width) = sdwa_part(field::DST_SEL.get(mods));
+            let part = value.to_width(width);
+            let rest = match field::DST_UNUSED.values.get(field::DST_UNUSED.get(mods) as usize) {
+                Some(&"UNUSED_PRESERVE") => old,
+                Some(&"UNUSED_SEXT") => part.extend(Signed, 32) << old.like(at),
+                _ => old.like(0),
+            };
+            return rest.with_bits(at, part);
+        }
+        match self.mnemonic.stem {
+            _ if value.width() != 16 => value,
+            "fma_mixlo" => uses[3].with_bits(0, value),
+            "fma_mixhi" => uses[3].with_bits(16, value),
+            _ if self.has_op_sel => old.with_bits(16 * (field::OP_SEL.get(mods) >> RESULT_SELECT) as u32, value),
+            _ => value.to_width(32),
+        }
+    }
+}
+
+/// The offset and width of the part of a dword that an SDWA select names.
+fn sdwa_part(select: u64) -> (u32, u32) {
+    match select as u32 {
+        byte @ 0..4 => (8 * byte, 8),
+        word @ 4..6 => (16 * (word - 4), 16),
+        _ => (0, 32),
+    }
+}
+
+impl Context<'_> {
+    fn floats(&self, number: Number) -> Floats {
+        Floats::new(number.format.unwrap_or(Format::F32), self.mode)
+    }
+
+    /// The arithmetic of the operands.
+    fn sources(&self) -> Floats {
+        self.floats(self.name.source)
+    }
+
+    /// The arithmetic of the result.
+    fn results(&self) -> Floats {
+        self.floats(self.name.result)
+    }
+}
