@@ -1,5 +1,7 @@
 //! The syntax tree of a rule file.
 
+use std::fmt;
+
 use crate::{Result, Span};
 
 /// A top-level form.
@@ -95,6 +97,19 @@ impl Term {
         match &self.kind {
             TermKind::List(terms) if !terms.is_empty() => Ok((terms[0].symbol()?, &terms[1..])),
             _ => Ok((self.symbol()?, &[])),
+        }
+    }
+}
+
+impl fmt::Display for Term {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.kind {
+            TermKind::Symbol(name) => f.write_str(name),
+            TermKind::Key(name) => write!(f, ":{name}"),
+            TermKind::Int(number) => write!(f, "{}", number.cast_signed()),
+            TermKind::Text(text) => write!(f, "\"{text}\""),
+            TermKind::Bind(name, term) => write!(f, "{}@{term}", name.text),
+            TermKind::List(terms) => write!(f, "({})", terms.iter().map(Term::to_string).collect::<Vec<_>>().join(" ")),
         }
     }
 }

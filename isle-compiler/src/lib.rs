@@ -1,11 +1,17 @@
 //! The compiler for wavelift's rule language, which `docs/rules.md` describes.
 
 pub mod ast;
+mod check;
 mod error;
+mod expr;
 pub mod isa;
 mod lexer;
 pub mod ops;
+mod program;
+pub mod rust;
 mod source;
+pub mod tree;
+mod types;
 
 lalrpop_util::lalrpop_mod!(
     #[allow(clippy::all, missing_docs)]
@@ -13,4 +19,7 @@ lalrpop_util::lalrpop_mod!(
 );
 
 pub use error::{Error, Result};
+pub use expr::*;
+pub use program::*;
 pub use source::{Sources, Span};
+pub use types::*;

@@ -9,7 +9,7 @@ use crate::ast::{Item, Row, Term, TermKind, rows};
 const FAST_MATH: [&str; 8] = ["nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc", "ulps"];
 
 /// `(field name shift width property...)`: some bits of a node's immediate word.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Field {
     /// Its name, written `:name` in rules and in IR text.
     pub name: String,
@@ -21,6 +21,10 @@ pub struct Field {
     pub signed: bool,
     /// Whether it only grants something, so that clearing it is always right and a pattern may leave it out.
     pub promise: bool,
+    /// Whether it has a bit for each operand, the first lowest.
+    pub per_source: bool,
+    /// Whether it applies to one particular operand.
+    pub one_source: bool,
     /// Names for its values, from 0; `_` leaves one unnamed.
     pub values: Vec<String>,
     /// Its description.
@@ -69,7 +73,7 @@ fn field(row: &Row) -> Result<Field> {
         return Err(width.span.error("a field lies within 64 bits"));
     }
     let (name, shift, width) = (row.name.text.clone(), shift.int()? as u32, width.int()? as u32);
-    let mut field = Field { name, shift, width, signed: false, promise: false, values: vec![], doc: String::new() };
+    let mut field = Field { name, shift, width, ..Field::default() };
     for property in properties {
         if let TermKind::Text(doc) = &property.kind {
             field.doc.clone_from(doc);
@@ -78,8 +82,14 @@ fn field(row: &Row) -> Result<Field> {
         match property.call()? {
             ("signed", []) => field.signed = true,
             ("promise", []) => field.promise = true,
+            ("per-source", []) => field.per_source = true,
+            ("one-source", []) => field.one_source = true,
             ("values", values) => field.values = names(values)?,
-            _ => return Err(property.span.error("expected `signed`, `promise` or `(values ...)`")),
+            _ => {
+                return Err(property
+                    .span
+                    .error("expected `signed`, `promise`, `per-source`, `one-source` or `(values ...)`"));
+            }
         }
     }
     Ok(field)
@@ -114,7 +124,7 @@ pub fn constant_name(name: &str) -> String {
 /// Rust source that declares one `Field` constant for each of `fields`, and `ALL`.
 pub fn field_constants(fields: &[Field]) -> String {
     let mut out = String::new();
-    for Field { name, shift, width, signed, promise, values, doc } in fields {
+    for Field { name, shift, width, signed, promise, values, doc, .. } in fields {
         let _ = writeln!(
             out,
             "/// `:{name}`. {doc}\npub const {}: Field = Field {{ name: {name:?}, shift: {shift}, width: {width}, \

@@ -59,11 +59,24 @@ impl Sources {
         &self.files[span.file].1[span.start..span.end]
     }
 
-    /// An error with its place and source snippet.
+    /// An error and those found after it, each with its place and source snippet.
     pub fn render(&self, error: &Error) -> String {
-        let (name, text) = &self.files[error.span.file];
-        let marked = AnnotationKind::Primary.span(error.span.start..error.span.end);
-        let snippet = Snippet::source(text).path(name).annotation(marked);
-        Renderer::plain().render(&[Level::ERROR.primary_title(&error.message).element(snippet)])
+        let all = std::iter::once(error).chain(&error.others);
+        let rendered = all.map(|error| {
+            let uses: Vec<_> = error.uses.iter().map(|&span| (span, "in this use of an extractor")).collect();
+            self.render_at(error.span, &error.message, &uses)
+        });
+        rendered.collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// A message with the snippet at `span`, and then other places, each with a label.
+    pub fn render_at(&self, span: Span, message: &str, related: &[(Span, &str)]) -> String {
+        let snippet = |span: Span, kind: AnnotationKind, label| {
+            let (name, text) = &self.files[span.file];
+            Snippet::source(text).path(name).annotation(kind.span(span.start..span.end).label(label))
+        };
+        let related = related.iter().map(|&(span, label)| snippet(span, AnnotationKind::Context, Some(label)));
+        let report = Level::ERROR.primary_title(message).element(snippet(span, AnnotationKind::Primary, None));
+        Renderer::plain().render(&[report.elements(related)])
     }
 }
