@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use wavelift_ir::Loc;
+
 /// The result of loading or running a kernel.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -20,6 +22,9 @@ pub enum Error {
     /// An instruction failed a check.
     #[error("{0}")]
     Stopped(Box<Stop>),
+    /// An IR instruction, from this place in the source text, failed a check.
+    #[error("{1}")]
+    StoppedInIr(Loc, Box<Stop>),
     /// A buffer does not hold what the launch expects.
     #[error("{0}")]
     Mismatch(String),
@@ -29,7 +34,7 @@ impl Error {
     /// The check that stopped the run, if one did.
     pub fn check(&self) -> Option<Check> {
         match self {
-            Self::Stopped(stop) => Some(stop.fault.check),
+            Self::Stopped(stop) | Self::StoppedInIr(_, stop) => Some(stop.fault.check),
             _ => None,
         }
     }
@@ -48,6 +53,8 @@ pub enum Check {
     Access,
     /// The bytes are no known instruction, or ask for something that the emulator does not model.
     Unsupported,
+    /// The IR has undefined behaviour: it branches on poison, takes it for an address, or reaches `unreachable`.
+    Undefined,
     /// The kernel trapped.
     Trap,
     /// Part of a workgroup waits at a barrier that the rest cannot reach.

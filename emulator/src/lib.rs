@@ -3,6 +3,7 @@
 mod dispatch;
 mod error;
 mod expect;
+mod interpret;
 mod launch;
 mod launch_file;
 mod memory;
@@ -11,5 +12,6 @@ mod shuffle;
 
 pub use error::{Check, Error, Fault, Result, Stop};
 pub use expect::{Element, Expectation};
+pub use interpret::interpret;
 pub use launch::{Arg, Launch, Outcome, Scalar, Stats};
 pub use launch_file::LaunchFile;

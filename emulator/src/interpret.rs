@@ -1,0 +1,101 @@
+//! Runs generic IR, from the translate stage to the legalize stage.
+//!
+//! Workgroups run one after another, and their waves in turns. The lanes of a wave run in lock-step: the wave always goes
+//! to the earliest block that any lane waits at, in an order that brings lanes together again at joins and loop exits.
+//! Pure operations mean what [`wavelift_semantics::generic`] says. Undefined behaviour stops the run.
+
+mod access;
+mod across;
+mod layout;
+mod order;
+mod registers;
+mod wave;
+
+use wavelift_ir::{Function, Module, Stage};
+
+use self::access::Memories;
+use self::layout::Layout;
+use self::order::Order;
+use self::registers::Plan;
+use self::wave::{State, Wave};
+use crate::dispatch::Dispatch;
+use crate::error::{Check, Error, Fault, Result, Stop};
+use crate::launch::{Launch, Outcome, Stats};
+use crate::memory::{Memory, garbage_bytes};
+use crate::shuffle::LANES;
+
+/// The instructions that a wave runs before the next has its turn, so that one wave may spin until another acts.
+const TURN: u64 = 4096;
+
+/// What all waves of a launch share, and none changes.
+struct Kernel<'a> {
+    f: &'a Function,
+    launch: &'a Launch,
+    layout: Layout,
+    order: Order,
+    plan: Plan,
+}
+
+/// Runs the kernel of `module` that `launch` names. The module must pass the verifier.
+pub fn interpret(module: &Module, launch: &Launch) -> Result<Outcome> {
+    let missing = || Error::Launch(format!("the module has no kernel named `{}`", launch.kernel));
+    let f = module.functions.iter().find(|f| f.name == launch.kernel).ok_or_else(missing)?;
+    if f.stage > Stage::Legalize {
+        return Err(Error::Launch(format!("`{}` is machine IR, and the interpreter runs only generic IR", f.name)));
+    }
+    let kernel = Kernel { f, launch, layout: Layout::new(module, f), order: Order::new(f), plan: Plan::new(f)? };
+    let mut dispatch = Dispatch::new(launch, &kernel.layout.signature, Memory::default())?;
+    let wave_count = launch.workgroup_size().div_ceil(LANES as u32);
+    let mut waves: Vec<_> = (0..wave_count).map(|number| Wave::new(&kernel, number)).collect();
+    let fresh_lds = garbage_bytes(dispatch.lds_bytes as usize);
+    let fresh_scratch = garbage_bytes(dispatch.scratch_bytes as usize * LANES * waves.len());
+
+    let mut stats = Stats::default();
+    for workgroup in launch.workgroups() {
+        let mut memories = Memories { dispatch: &mut dispatch, lds: fresh_lds.clone(), scratch: fresh_scratch.clone() };
+        stats.instructions += run_workgroup(&kernel, workgroup, &mut waves, &mut memories)?;
+    }
+    Ok(dispatch.finish(stats))
+}
+
+/// Gives the number of instructions run.
+fn run_workgroup(kernel: &Kernel, workgroup: [u32; 3], waves: &mut [Wave], memories: &mut Memories) -> Result<u64> {
+    let limit = kernel.launch.instruction_limit;
+    let mut count = 0;
+    for wave in waves.iter_mut() {
+        wave.start(workgroup, memories).map_err(|fault| kernel.stop(wave, fault))?;
+    }
+    while waves.iter().any(|wave| wave.state != State::Ended) {
+        // A barrier waits only for the waves that have not ended.
+        if waves.iter().all(|wave| wave.state != State::Running) {
+            waves.iter_mut().filter(|wave| wave.state == State::AtBarrier).for_each(|wave| wave.state = State::Running);
+        }
+        for wave in waves.iter_mut() {
+            let end_of_turn = count + TURN;
+            while wave.state == State::Running && count < end_of_turn {
+                if count == limit {
+                    let cause = format!("the workgroup has run past the limit of {limit} instructions");
+                    return Err(kernel.stop(wave, Check::Limit.fault(cause)));
+                }
+                wave.step(memories).map_err(|fault| kernel.stop(wave, fault))?;
+                count += 1;
+            }
+        }
+    }
+    Ok(count)
+}
+
+impl Kernel<'_> {
+    fn stop(&self, wave: &Wave, fault: Fault) -> Error {
+        let value = wave.instruction();
+        let node = &self.f.nodes[value];
+        let instruction = format!("{value} = {} {}", node.op.name(), node.ty);
+        let stop = Stop { fault, address: None, instruction, workgroup: wave.workgroup, wave: wave.number };
+        Error::StoppedInIr(node.loc, Box::new(stop))
+    }
+}
+
+/// The lanes whose bits are set in `mask`, from the lowest.
+fn lanes_of(mask: u64) -> impl Iterator<Item = usize> {
+    (0..LANES).filter(move |lane| mask >> lane & 1 != 0)
+}

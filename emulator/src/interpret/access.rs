@@ -1,0 +1,230 @@
+//! Loads, stores and atomic updates. Memory holds no poison: storing it leaves garbage.
+
+use wavelift_ir::{AddressSpace, Op, Stage, Type, Value, field};
+use wavelift_semantics::generic::{Lane, WIDEST, atomic, lane_widths};
+use wavelift_semantics::{Bits, Choice, Domain, Scalar, Word};
+
+use super::lanes_of;
+use super::wave::Wave;
+use crate::dispatch::Dispatch;
+use crate::error::{Check, Fault};
+use crate::memory::{PRIVATE_APERTURE, Place, SHARED_APERTURE, garbage, within};
+use crate::resource::Resource;
+use crate::shuffle::LANES;
+
+const DWORD: usize = 4;
+/// The null pointer of LDS and of scratch, where 0 is an address like any other.
+const SEGMENT_NULL: u64 = u32::MAX as u64;
+
+/// The memories that a workgroup reaches.
+pub(super) struct Memories<'a> {
+    pub dispatch: &'a mut Dispatch,
+    pub lds: Vec<u8>,
+    /// Each work-item's scratch, one after the other.
+    pub scratch: Vec<u8>,
+}
+
+/// The address in space `to` of what lies at `address` in space `from`.
+pub(super) fn cast_address(address: u64, from: AddressSpace, to: AddressSpace) -> u64 {
+    let aperture = |space| match space {
+        AddressSpace::LOCAL => Some(SHARED_APERTURE),
+        AddressSpace::PRIVATE => Some(PRIVATE_APERTURE),
+        _ => None,
+    };
+    match (aperture(from), aperture(to), address) {
+        (Some(_), None, SEGMENT_NULL) => 0,
+        (Some(aperture), None, _) => aperture + address,
+        (None, Some(_), 0) => SEGMENT_NULL,
+        _ => address,
+    }
+}
+
+impl Memories<'_> {
+    fn read(&mut self, place: Place, item: usize, size: usize) -> Result<&[u8], Fault> {
+        match place {
+            Place::Global(address) => self.dispatch.memory.read(address, size),
+            _ => Ok(self.write(place, item, size)?),
+        }
+    }
+
+    fn write(&mut self, place: Place, item: usize, size: usize) -> Result<&mut [u8], Fault> {
+        let stride = self.dispatch.scratch_bytes as usize;
+        let (name, bytes, offset) = match place {
+            Place::Global(address) => return self.dispatch.memory.write(address, size),
+            Place::Lds(offset) => ("LDS", &mut self.lds[..], offset),
+            Place::Scratch(offset) => ("scratch", &mut self.scratch[item * stride..][..stride], offset),
+        };
+        let range = within(name, bytes.len(), offset, size)?;
+        Ok(&mut bytes[range])
+    }
+}
+
+/// A value of each lane as it lies in memory.
+struct Images {
+    bytes: Vec<u8>,
+    size: usize,
+}
+
+impl Images {
+    /// Fills them with garbage, which is what a load gives for bytes that it may touch but that do not exist.
+    fn new(ty: Type) -> Self {
+        let size = ty.bytes() as usize;
+        Self { bytes: vec![garbage(0) as u8; size * LANES], size }
+    }
+
+    fn of(&mut self, lane: usize) -> &mut [u8] {
+        &mut self.bytes[lane * self.size..][..self.size]
+    }
+
+    /// `width` bits of a lane, from bit `at` on.
+    fn get(&self, lane: usize, at: u32, width: u32) -> u128 {
+        let bytes = &self.bytes[lane * self.size..];
+        if (at | width).is_multiple_of(8) {
+            return bytes[at as usize / 8..][..width as usize / 8]
+                .iter()
+                .rfold(0, |high, &byte| high << 8 | u128::from(byte));
+        }
+        (at..at + width).rfold(0, |high, bit| high << 1 | u128::from(bytes[bit as usize / 8] >> (bit % 8) & 1))
+    }
+
+    /// Sets bits of a lane, from the lowest up. The rest of their last byte becomes 0.
+    fn put(&mut self, lane: usize, at: u32, width: u32, value: u128) {
+        let (bytes, mut bit) = (self.of(lane), at);
+        while bit < at + width {
+            let (byte, filled) = (&mut bytes[bit as usize / 8], bit % 8);
+            *byte = *byte & !(u8::MAX << filled) | ((value >> (bit - at)) as u8) << filled;
+            bit += 8 - filled;
+        }
+    }
+}
+
+impl Wave<'_> {
+    /// Makes the result the kernel argument at `offset`.
+    pub fn read_argument(&mut self, memories: &Memories, ty: Type, offset: u32) -> Result<(), Fault> {
+        let mut images = Images::new(ty);
+        let bytes = memories.dispatch.memory.read(memories.dispatch.kernarg + u64::from(offset), images.size)?;
+        (0..LANES).for_each(|lane| images.of(lane).copy_from_slice(bytes));
+        self.unpack(ty, &images);
+        Ok(())
+    }
+
+    /// A load or a store, through a pointer or a buffer resource.
+    pub fn transfer(&mut self, memories: &mut Memories, value: Value) -> Result<(), Fault> {
+        let f = self.kernel.f;
+        let (node, args) = (&f.nodes[value], f.args(value));
+        let stores = matches!(node.op, Op::STORE | Op::BUFFER_STORE);
+        let mut images = if stores { self.pack(args[0]) } else { Images::new(node.ty) };
+        let copy = |memories: &mut Memories, place, lane, bytes: &mut [u8]| {
+            match stores {
+                true => memories.write(place, self.item(lane), bytes.len())?.copy_from_slice(bytes),
+                false => bytes.copy_from_slice(memories.read(place, self.item(lane), bytes.len())?),
+            }
+            Ok(())
+        };
+        match args[usize::from(stores)..] {
+            [resource, offset, scalar_offset] => {
+                let [resource, offset, scalar_offset] = [resource, offset, scalar_offset]
+                    .map(|arg| self.registers.read_defined(arg, self.active, "the address"));
+                let (resource, offset, scalar_offset) = (resource?, offset?, scalar_offset?);
+                for lane in lanes_of(self.active) {
+                    let (buffer, start) = (Resource::new(resource.get(lane))?, offset.get(lane) as u64);
+                    for (bytes, offset) in images.of(lane).chunks_mut(DWORD).zip((start..).step_by(DWORD)) {
+                        match buffer.address(None, offset, scalar_offset.get(lane) as u32, bytes.len()) {
+                            Some(address) => copy(memories, Place::Global(address), lane, bytes)?,
+                            None => bytes.fill(0),
+                        }
+                    }
+                }
+            }
+            _ => {
+                // Legalization may widen a load to the end of the aligned dword that it ends in.
+                let widened =
+                    f.stage == Stage::Legalize && !stores && field::ALIGN.get(node.imm) >= DWORD.ilog2().into();
+                let spare = if widened { (images.size - 1) % DWORD } else { 0 };
+                for (lane, place) in self.places(args[usize::from(stores)], node.imm)? {
+                    let (mut size, bytes) = (images.size, images.of(lane));
+                    while let Err(fault) = copy(memories, place, lane, &mut bytes[..size]) {
+                        size = if size + spare > bytes.len() { size - 1 } else { return Err(fault) };
+                    }
+                }
+            }
+        }
+        if !stores {
+            self.unpack(node.ty, &images);
+        }
+        Ok(())
+    }
+
+    /// An `atomic` or a `cmpxchg`. The lanes take their turns from the lowest.
+    pub fn update(&mut self, memories: &mut Memories, value: Value) -> Result<(), Fault> {
+        let f = self.kernel.f;
+        let (node, args) = (&f.nodes[value], f.args(value));
+        let (width, mode) = (node.ty.bits(), f.attributes.float_mode);
+        let unknown = || Check::Unsupported.fault("there is no such atomic update of this type");
+        if width > WIDEST {
+            return Err(unknown());
+        }
+        let operands: Vec<_> = args[1..].iter().map(|&arg| self.pack(arg)).collect();
+        let mut old = Images::new(node.ty);
+        for (lane, place) in self.places(args[0], node.imm)? {
+            let bytes = memories.write(place, self.item(lane), old.size)?;
+            old.of(lane).copy_from_slice(bytes);
+            let word = |images: &Images| Scalar::splat(width, images.get(lane, 0, width));
+            let new = match &operands[..] {
+                [expected, new] => word(&old).equals(word(expected)).select(word(new), word(&old)),
+                _ => atomic(field::RMW.get(node.imm), node.ty, word(&old), word(&operands[0]), mode)
+                    .ok_or_else(unknown)?,
+            };
+            bytes.copy_from_slice(&new.value().to_le_bytes()[..old.size]);
+        }
+        self.unpack(node.ty, &old);
+        Ok(())
+    }
+
+    /// The number in its workgroup of a lane's work-item.
+    fn item(&self, lane: usize) -> usize {
+        self.number as usize * LANES + lane
+    }
+
+    /// Where each active lane's `address` leads, in an access with this immediate word.
+    fn places(&self, address: Value, imm: u64) -> Result<Vec<(usize, Place)>, Fault> {
+        let addresses = self.registers.read_defined(address, self.active, "the address")?;
+        let (space, align) = (AddressSpace(field::SPACE.get(imm) as u8), 1 << field::ALIGN.get(imm));
+        let place = |lane| {
+            let address = addresses.get(lane) as u64;
+            let place = match space {
+                _ if !address.is_multiple_of(align) => {
+                    return Err(Check::Access.fault(format!("address {address:#x} is not aligned to {align}")));
+                }
+                AddressSpace::FLAT => Place::of_flat(address),
+                AddressSpace::GLOBAL | AddressSpace::CONSTANT => Place::Global(address),
+                AddressSpace::LOCAL => Place::Lds(address),
+                AddressSpace::PRIVATE => Place::Scratch(address),
+                AddressSpace(number) => {
+                    return Err(Check::Unsupported.fault(format!("address space {number} is not modelled")));
+                }
+            };
+            Ok((lane, place))
+        };
+        lanes_of(self.active).map(place).collect()
+    }
+
+    fn pack(&self, value: Value) -> Images {
+        let (mut images, mut at) = (Images::new(self.kernel.f.nodes[value].ty), 0);
+        for Lane { bits, poison } in self.registers.read(value) {
+            let bits = bits.except(poison, || self.domain.choose(Choice::Unspecified, bits));
+            lanes_of(self.active).for_each(|lane| images.put(lane, at, bits.width(), bits.get(lane)));
+            at += bits.width();
+        }
+        images
+    }
+
+    /// Makes the result the `ty` in `images`.
+    fn unpack(&mut self, ty: Type, images: &Images) {
+        let mut at = 0;
+        for width in lane_widths(ty) {
+            self.result.push(Lane::defined(Bits::from_fn(width, |lane| images.get(lane, at, width))));
+            at += width;
+        }
+    }
+}

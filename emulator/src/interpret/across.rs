@@ -1,0 +1,93 @@
+//! Operations that look across the lanes of a wave.
+
+use std::array;
+
+use wavelift_ir::{Op, Value, field};
+use wavelift_semantics::generic::Lane;
+use wavelift_semantics::{Bits, Word};
+
+use super::lanes_of;
+use super::registers::Part;
+use super::wave::Wave;
+use crate::error::{Check, Fault};
+use crate::shuffle::{Dpp, LANES, swizzle};
+
+/// `permute` and `bpermute` number lanes in bytes.
+const BYTES_PER_LANE: usize = 4;
+
+/// Where one lane's result comes from.
+#[derive(Clone, Copy)]
+enum Source {
+    Lane(usize),
+    /// The same lane of the first operand.
+    Old,
+    Zero,
+    Poison,
+}
+
+impl Wave<'_> {
+    pub fn ballot(&mut self, value: Value) {
+        let f = self.kernel.f;
+        self.result.extend(self.registers.read(f.args(value)[0]).map(|condition| Lane {
+            bits: Bits::splat(f.nodes[value].ty.bits(), (condition.bits.to_mask() & self.active).into()),
+            poison: Bits::splat(1, (condition.poison.to_mask() & self.active != 0).into()),
+        }));
+    }
+
+    /// An operation in which each lane takes the value of some lane.
+    pub fn shuffle(&mut self, value: Value) -> Result<(), Fault> {
+        let f = self.kernel.f;
+        let (sources, args) = (self.sources(value)?, f.args(value));
+        let moved = if matches!(f.nodes[value].op, Op::BPERMUTE | Op::PERMUTE | Op::DPP) { args[1] } else { args[0] };
+        for (part, old) in self.registers.read(moved).zip(self.registers.read(args[0])) {
+            let gather = |word: fn(&Part) -> &Bits<u128, LANES>, of_poison| {
+                Bits::from_fn(word(&part).width(), |lane| match sources[lane] {
+                    Source::Lane(source) => word(&part).get(source),
+                    Source::Old => word(&old).get(lane),
+                    Source::Zero => 0,
+                    Source::Poison => of_poison,
+                })
+            };
+            self.result.push(Lane { bits: gather(|part| &part.bits, 0), poison: gather(|part| &part.poison, 1) });
+        }
+        Ok(())
+    }
+
+    fn sources(&self, value: Value) -> Result<[Source; LANES], Fault> {
+        let f = self.kernel.f;
+        let (op, imm, args) = (f.nodes[value].op, f.nodes[value].imm, f.args(value));
+        let from = |lane: Option<usize>, otherwise| {
+            lane.filter(|lane| self.active >> lane & 1 != 0).map_or(otherwise, Source::Lane)
+        };
+        let numbers = |operand: usize, unit: usize| -> Result<[usize; LANES], Fault> {
+            let numbers = self.registers.read_defined(args[operand], self.active, "the lane number")?;
+            Ok(array::from_fn(|lane| numbers.get(lane) as usize / unit % LANES))
+        };
+        let first = self.active.trailing_zeros() as usize;
+        let unknown = || Check::Unsupported.fault("its lane pattern is not modelled");
+        Ok(match op {
+            Op::READFIRSTLANE => [Source::Lane(first); LANES],
+            Op::READLANE => [from(Some(numbers(1, 1)?[first]), Source::Poison); LANES],
+            Op::BPERMUTE => numbers(0, BYTES_PER_LANE)?.map(|lane| from(Some(lane), Source::Zero)),
+            // Of several senders, the highest wins.
+            Op::PERMUTE => {
+                let (targets, mut sources) = (numbers(0, BYTES_PER_LANE)?, [Source::Zero; LANES]);
+                lanes_of(self.active).for_each(|lane| sources[targets[lane]] = Source::Lane(lane));
+                sources
+            }
+            Op::SWIZZLE => {
+                let pattern = swizzle(field::CODE.get(imm) as usize).ok_or_else(unknown)?;
+                pattern.map(|lane| from(lane.map(usize::from), Source::Zero))
+            }
+            _ => {
+                let [control, rows, banks] = [field::CONTROL, field::ROWS, field::BANKS].map(|field| field.get(imm));
+                let dpp = Dpp::new(control as usize, rows, banks, field::ZERO_FILL.is_set(imm)).ok_or_else(unknown)?;
+                let missing = if dpp.bound_control { Source::Zero } else { Source::Old };
+                array::from_fn(|lane| match dpp.enabled >> lane & 1 {
+                    0 => Source::Old,
+                    _ => from(dpp.sources[lane].map(usize::from), missing),
+                })
+            }
+        })
+    }
+}

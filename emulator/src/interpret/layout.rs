@@ -1,0 +1,96 @@
+//! Where a kernel's arguments, LDS variables and stack slots lie.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use wavelift_ir::{AddressSpace, Function, Global, Module, Op, Value, field};
+
+use crate::dispatch::{Signature, Slot};
+
+const HIDDEN_ARGUMENT_ALIGN: u32 = 8;
+const HIDDEN_ARGUMENT_BYTES: u32 = 256;
+/// The kind, offset and size of the hidden arguments that describe a launch, in code objects of version 5 and 6.
+const HIDDEN_ARGUMENTS: [(&str, u32, u32); 16] = [
+    ("hidden_block_count_x", 0, 4),
+    ("hidden_block_count_y", 4, 4),
+    ("hidden_block_count_z", 8, 4),
+    ("hidden_group_size_x", 12, 2),
+    ("hidden_group_size_y", 14, 2),
+    ("hidden_group_size_z", 16, 2),
+    ("hidden_remainder_x", 18, 2),
+    ("hidden_remainder_y", 20, 2),
+    ("hidden_remainder_z", 22, 2),
+    ("hidden_global_offset_x", 40, 8),
+    ("hidden_global_offset_y", 48, 8),
+    ("hidden_global_offset_z", 56, 8),
+    ("hidden_grid_dims", 64, 2),
+    ("hidden_dynamic_lds_size", 120, 4),
+    ("hidden_private_base", 192, 4),
+    ("hidden_shared_base", 196, 4),
+];
+
+pub(super) struct Layout {
+    pub signature: Signature,
+    /// The offset of the hidden arguments in the argument segment.
+    pub hidden_offset: u32,
+    /// For each `alloca`, and each `global` in LDS, its space and its address there.
+    pub addresses: SecondaryMap<Value, Option<(AddressSpace, u32)>>,
+}
+
+impl Layout {
+    pub fn new(module: &Module, f: &Function) -> Self {
+        let mut addresses = SecondaryMap::new();
+        let (mut lds_bytes, mut scratch_bytes) = (f.resources.lds_bytes, f.resources.scratch_bytes);
+        let mut variables = Vec::new();
+        for &value in f.blocks.keys().flat_map(|block| f.insts(block)) {
+            let node = &f.nodes[value];
+            if node.op == Op::ALLOCA {
+                let (size, align) = (field::SIZE.get(node.imm) as u32, 1 << field::SLOT_ALIGN.get(node.imm));
+                addresses[value] = Some((AddressSpace::PRIVATE, reserve(&mut scratch_bytes, size, align)));
+            } else if node.op == Op::GLOBAL {
+                variables.push((value, Global::new(field::INDEX.get(node.imm) as usize)));
+            }
+        }
+
+        // Dynamic variables all start at one place, after the static ones.
+        variables.retain(|&(_, global)| module.globals[global].space == AddressSpace::LOCAL);
+        let mut offsets = SecondaryMap::<Global, Option<u32>>::new();
+        let mut dynamic_align = 1;
+        for &(_, global) in &variables {
+            let data = &module.globals[global];
+            if data.size == 0 {
+                dynamic_align = dynamic_align.max(data.align);
+            } else {
+                offsets[global].get_or_insert_with(|| reserve(&mut lds_bytes, data.size, data.align));
+            }
+        }
+        let dynamic = reserve(&mut lds_bytes, 0, dynamic_align);
+        for (value, global) in variables {
+            addresses[value] = Some((AddressSpace::LOCAL, offsets[global].unwrap_or(dynamic)));
+        }
+
+        let explicit: Vec<_> =
+            f.arguments.iter().map(|arg| Slot { offset: arg.offset, size: arg.ty.bytes() }).collect();
+        let mut kernarg_bytes = explicit.iter().map(|slot| slot.offset.saturating_add(slot.size)).max().unwrap_or(0);
+        let hidden_offset = reserve(&mut kernarg_bytes, HIDDEN_ARGUMENT_BYTES, HIDDEN_ARGUMENT_ALIGN);
+        let hidden = HIDDEN_ARGUMENTS.iter().map(|&(kind, offset, size)| {
+            (kind.to_owned(), Slot { offset: hidden_offset.saturating_add(offset), size })
+        });
+        let signature = Signature {
+            explicit,
+            hidden: hidden.collect(),
+            kernarg_bytes,
+            lds_bytes,
+            scratch_bytes,
+            dynamic_stack: false,
+            max_workgroup_size: f.attributes.max_workgroup_size,
+            required_workgroup_size: f.attributes.required_workgroup_size,
+        };
+        Self { signature, hidden_offset, addresses }
+    }
+}
+
+/// Takes `size` more bytes and gives their offset. The total saturates, and the launch then refuses it.
+fn reserve(total: &mut u32, size: u32, align: u32) -> u32 {
+    let offset = total.checked_next_multiple_of(align.max(1)).unwrap_or(u32::MAX);
+    *total = offset.saturating_add(size);
+    offset
+}

@@ -1,0 +1,205 @@
+//! One wave: its control flow, and the operations that depend on where it runs.
+
+use std::collections::BTreeMap;
+
+use wavelift_ir::{AddressSpace, Block, Op, Stage, Type, Value, field};
+use wavelift_semantics::generic::{Lane, Operation};
+use wavelift_semantics::{Bits, Concrete};
+
+use super::access::{Memories, cast_address};
+use super::order::Rank;
+use super::registers::{Part, Registers};
+use super::{Kernel, lanes_of};
+use crate::error::{Check, Fault};
+use crate::shuffle::LANES;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    Running,
+    AtBarrier,
+    Ended,
+}
+
+pub(super) struct Wave<'a> {
+    pub kernel: &'a Kernel<'a>,
+    pub workgroup: [u32; 3],
+    /// Its number in the workgroup.
+    pub number: u32,
+    pub state: State,
+    pub registers: Registers<'a>,
+    pub domain: Concrete<u128, LANES>,
+    /// The lanes that are in `block`.
+    pub active: u64,
+    block: Block,
+    /// The next instruction's index in `block`.
+    position: usize,
+    /// The other lanes that have not ended, and the blocks that they go to.
+    waiting: BTreeMap<Rank, (Block, u64)>,
+    /// The parts of the operands and of the result of one instruction.
+    operands: Vec<Part>,
+    pub result: Vec<Part>,
+}
+
+impl<'a> Wave<'a> {
+    pub fn new(kernel: &'a Kernel, number: u32) -> Self {
+        Self {
+            kernel,
+            workgroup: [0; 3],
+            number,
+            state: State::Ended,
+            registers: Registers::new(&kernel.plan),
+            domain: Concrete::default().with_garbage(0),
+            active: 0,
+            block: Block::ENTRY,
+            position: 0,
+            waiting: BTreeMap::new(),
+            operands: Vec::new(),
+            result: Vec::new(),
+        }
+    }
+
+    /// Puts it at the entry block, with its constants and arguments set.
+    pub fn start(&mut self, workgroup: [u32; 3], memories: &mut Memories) -> Result<(), Fault> {
+        let Kernel { f, launch, plan, .. } = self.kernel;
+        let lanes = (launch.workgroup_size() as usize - self.number as usize * LANES).min(LANES);
+        (self.workgroup, self.state, self.active) = (workgroup, State::Running, u64::MAX >> (LANES - lanes));
+        (self.block, self.position) = (Block::ENTRY, 0);
+        for &value in &plan.floating {
+            self.compute(value)?;
+            self.finish(value);
+        }
+        for (&param, argument) in
+            f.params(Block::ENTRY).iter().zip(&f.arguments).filter(|_| f.stage == Stage::Translate)
+        {
+            self.read_argument(memories, f.nodes[param].ty, argument.offset)?;
+            self.finish(param);
+        }
+        Ok(())
+    }
+
+    /// The instruction that it runs next, or that has failed.
+    pub fn instruction(&self) -> Value {
+        self.kernel.f.insts(self.block)[self.position]
+    }
+
+    /// Runs one instruction.
+    pub fn step(&mut self, memories: &mut Memories) -> Result<(), Fault> {
+        let Kernel { f, launch, layout, .. } = self.kernel;
+        let value = self.instruction();
+        let node = &f.nodes[value];
+        let axis = (field::AXIS.get(node.imm) as usize).min(2);
+        let (first_item, workgroup) = (self.number * LANES as u32, self.workgroup);
+        match node.op {
+            Op::JUMP | Op::BRIF | Op::SWITCH | Op::RET => return self.leave_block(value),
+            Op::UNREACHABLE => return Err(Check::Undefined.fault("it is reached")),
+            Op::TRAP => return Err(Check::Trap.fault("the kernel traps")),
+            Op::BARRIER => self.state = State::AtBarrier,
+            // Every access is seen by all at once.
+            Op::FENCE | Op::WAITCNT | Op::SETPRIO | Op::SCHED_BARRIER => {}
+            Op::WORKITEM_ID => self.give(node.ty, |lane| launch.workitem(first_item + lane as u32)[axis].into()),
+            Op::WORKGROUP_ID => self.give(node.ty, |_| workgroup[axis].into()),
+            Op::KERNARG_SEGMENT => self.give(node.ty, |_| memories.dispatch.kernarg),
+            Op::IMPLICIT_ARGS => self.give(node.ty, |_| memories.dispatch.kernarg + u64::from(layout.hidden_offset)),
+            Op::DISPATCH_PACKET => self.give(node.ty, |_| memories.dispatch.packet),
+            Op::ALLOCA | Op::GLOBAL => {
+                let outside = || Check::Unsupported.fault("the interpreter has global variables only in LDS");
+                let (space, address): (AddressSpace, u32) = layout.addresses[value].ok_or_else(outside)?;
+                self.give(node.ty, |_| cast_address(address.into(), space, node.ty.space()));
+            }
+            Op::SPACE_CAST => {
+                let source = f.args(value)[0];
+                let cast = |address| cast_address(address as u64, f.nodes[source].ty.space(), node.ty.space()).into();
+                self.result.extend(self.registers.read(source).map(|part| Lane {
+                    bits: Bits::from_fn(node.ty.element_bits(), |lane| cast(part.bits.get(lane))),
+                    ..part
+                }));
+            }
+            Op::LOAD | Op::STORE | Op::BUFFER_LOAD | Op::BUFFER_STORE => self.transfer(memories, value)?,
+            Op::ATOMIC | Op::CMPXCHG => self.update(memories, value)?,
+            Op::BALLOT => self.ballot(value),
+            Op::READFIRSTLANE | Op::READLANE | Op::BPERMUTE | Op::PERMUTE | Op::SWIZZLE | Op::DPP => {
+                self.shuffle(value)?
+            }
+            _ => self.compute(value)?,
+        }
+        self.finish(value);
+        self.position += 1;
+        Ok(())
+    }
+
+    /// Makes the result a scalar that is not poison.
+    fn give(&mut self, ty: Type, bits: impl Fn(usize) -> u64) {
+        self.result.push(Lane::defined(Bits::from_fn(ty.bits(), |lane| bits(lane).into())));
+    }
+
+    /// Moves the result into `value`.
+    fn finish(&mut self, value: Value) {
+        self.registers.write(value, self.active, &self.result);
+        self.result.clear();
+    }
+
+    fn compute(&mut self, value: Value) -> Result<(), Fault> {
+        let f = self.kernel.f;
+        let node = &f.nodes[value];
+        self.operands.clear();
+        let mut ranges = Vec::new();
+        for &arg in f.args(value) {
+            let start = self.operands.len();
+            self.operands.extend(self.registers.read(arg));
+            ranges.push((f.nodes[arg].ty, start..self.operands.len()));
+        }
+        let operands: Vec<_> = ranges.into_iter().map(|(ty, range)| (ty, &self.operands[range])).collect();
+        let operation = Operation { op: node.op, ty: node.ty, imm: node.imm, mode: f.attributes.float_mode };
+        let done = operation.evaluate(&self.domain, &operands, |part| self.result.push(part));
+        done.ok_or_else(|| Check::Unsupported.fault("the interpreter has no meaning for it at these types"))
+    }
+
+    /// Sends the active lanes along their edges, and goes to the earliest block that lanes wait at.
+    fn leave_block(&mut self, terminator: Value) -> Result<(), Fault> {
+        let Kernel { f, order, .. } = self.kernel;
+        for (edge, lanes) in self.edges_taken(terminator)? {
+            let edge = &f.blocks[self.block].edges[edge];
+            self.operands.clear();
+            let mut ends = Vec::new();
+            for &arg in f.list(edge.args) {
+                self.operands.extend(self.registers.read(arg));
+                ends.push(self.operands.len());
+            }
+            let mut start = 0;
+            for (&param, end) in f.params(edge.target).iter().zip(ends) {
+                self.registers.write(param, lanes, &self.operands[start..end]);
+                start = end;
+            }
+            self.waiting.entry(order.rank(self.block, edge.target)).or_insert((edge.target, 0)).1 |= lanes;
+        }
+        match self.waiting.pop_first() {
+            Some((_, (block, lanes))) => (self.block, self.position, self.active) = (block, 0, lanes),
+            None => self.state = State::Ended,
+        }
+        Ok(())
+    }
+
+    /// The lanes that take each edge, by its index.
+    fn edges_taken(&self, terminator: Value) -> Result<BTreeMap<usize, u64>, Fault> {
+        let f = self.kernel.f;
+        let node = &f.nodes[terminator];
+        let Some((&selector, cases)) = f.args(terminator).split_first() else {
+            return Ok((node.op == Op::JUMP).then_some((0, self.active)).into_iter().collect());
+        };
+        let selector = self.registers.read_defined(selector, self.active, "the condition")?;
+        let mut edges = BTreeMap::new();
+        for lane in lanes_of(self.active) {
+            let matches = |case: &Value| f.as_constant(*case).map(u128::from) == Some(selector.get(lane));
+            let edge = match node.op {
+                Op::BRIF => usize::from(selector.get(lane) == 0),
+                _ => cases.iter().position(matches).map_or(0, |case| case + 1),
+            };
+            *edges.entry(edge).or_default() |= 1 << lane;
+        }
+        // The compiler trusts this mark, so a wrong one would be a miscompilation.
+        if edges.len() > 1 && f.stage > Stage::Translate && !field::DIVERGENT.is_set(node.imm) {
+            return Err(Check::Undefined.fault("lanes disagree on a branch that is not `:divergent`"));
+        }
+        Ok(edges)
+    }
+}
