@@ -119,9 +119,11 @@ fn from_integer(sign: Sign, bits: u128, width: u32, is_result: bool) -> f64 {
 
 /// Uses `libm` and not the host's library, so that folded constants are the same everywhere.
 fn approximate(function: Function, a: f64, wide: bool) -> f64 {
-    let coarse = |exact: f64| match exact.is_normal() && wide {
-        true => f64::from_bits(exact.to_bits() >> UNRELIABLE_F64_BITS << UNRELIABLE_F64_BITS),
-        false => exact,
+    let coarse = |exact: f64| {
+        let cut = exact.to_bits() >> UNRELIABLE_F64_BITS << UNRELIABLE_F64_BITS;
+        // Newton steps cannot finish the reciprocal of an all-ones significand, so just above a power of two it is exact.
+        let is_power_of_two = cut.trailing_zeros() >= Format::F64.fraction_width();
+        if wide && exact.is_normal() && !is_power_of_two { f64::from_bits(cut) } else { exact }
     };
     match function {
         Function::Reciprocal => coarse(a.recip()),

@@ -1,0 +1,7 @@
+//! Anchors the one semantics outside itself: in values worked out from the documents, the host's floats, LLVM and z3.
+
+mod cases;
+mod generic;
+mod llvm;
+mod machine;
+mod solver;
