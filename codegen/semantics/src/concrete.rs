@@ -95,11 +95,7 @@ impl<T: Storage, const N: usize> Bits<T, N> {
     pub fn from_fn(width: u32, value: impl Fn(usize) -> u128) -> Self {
         debug_assert!((1..=8 * size_of::<T>() as u32).contains(&width), "no room for {width} bits");
         let mask = ones(width);
-        let mut word = Self { lanes: [T::wrap(0); N], width };
-        for (index, lane) in word.lanes.iter_mut().enumerate() {
-            *lane = T::wrap(value(index) & mask);
-        }
-        word
+        Self { lanes: array::from_fn(|lane| T::wrap(value(lane) & mask)), width }
     }
 
     /// The word with `value` in every lane.

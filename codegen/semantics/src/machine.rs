@@ -62,8 +62,8 @@ enum Definition<W> {
     WithFlag(FlagDefinition<W>),
 }
 
-type ValueDefinition<W> = fn(&Context, &[W; 4]) -> W;
-type FlagDefinition<W> = fn(&Context, &[W; 4]) -> (W, W);
+type ValueDefinition<W> = fn(&Context, [&W; 4]) -> W;
+type FlagDefinition<W> = fn(&Context, [&W; 4]) -> (W, W);
 
 /// What a definition knows beside its operands.
 struct Context<'a> {
@@ -110,34 +110,55 @@ impl<W: Word> Instruction<W> {
     pub fn run(&self, domain: &impl Domain<Word = W>, inputs: &Inputs<W>) -> Results<W> {
         let name = &self.mnemonic;
         let context = Context { name, mode: inputs.mode, clamp: field::CLAMP.is_set(inputs.mods) };
+        // A word may be a whole wave's, so an operand that needs no change is not copied.
         let count = self.info.uses.len();
-        let mut operands = array::from_fn(|index| match index {
-            _ if index < count => self.source(inputs, index),
-            _ if index == count => self.implicit_operand(domain, inputs),
-            _ => domain.constant(1, 0),
-        });
+        let mut changed = [const { None }; 4];
+        for (index, operand) in self.info.uses.iter().enumerate() {
+            if inputs.mods != 0 || inputs.form == Form::Sdwa || !is_whole(operand.kind) {
+                changed[index] = Some(self.source(inputs, index));
+            }
+        }
+        if self.has_immediate {
+            changed[count] = Some(domain.constant(16, inputs.mods.into()).extend(name.source.sign, 32));
+        } else if name.reads_lane {
+            changed[count] = Some(domain.lane());
+        }
+        // After the row's operands comes the state, which is EXEC for the instructions that save it.
+        let listed = |index| inputs.uses[..count].get(index).unwrap_or(inputs.state);
+        let mut operands = array::from_fn(|index| changed[index].as_ref().unwrap_or_else(|| listed(index)));
         if name.reversed {
             operands.swap(0, 1);
         }
-        let (value, flag) = match self.definition {
-            Definition::Value(define) if name.packed => {
-                let half = |word: W, half| word.bits(half * (word.width() / 2), word.width().div_ceil(2));
-                (join(2, |index| define(&context, &operands.map(|word| half(word, index)))), None)
-            }
-            Definition::Value(define) => (define(&context, &operands), None),
+
+        let mut flag = None;
+        let mut value = match self.definition {
+            Definition::Value(define) if name.packed => join(2, |index| {
+                let halves = operands.map(|word| word.bits(index * word.width() / 2, word.width() / 2));
+                define(&context, halves.each_ref())
+            }),
+            Definition::Value(define) => define(&context, operands),
             Definition::WithFlag(define) => {
-                let (value, flag) = define(&context, &operands);
-                (value, Some(flag))
+                let (value, own_flag) = define(&context, operands);
+                flag = Some(own_flag);
+                value
             }
         };
         if value.width() == 1 {
             return Results { value: None, flag: Some(value), exec: None };
         }
-        let flag = flag.or_else(|| self.info.writes_scc.then(|| !value.is(0)));
+        if self.info.writes_scc && flag.is_none() {
+            flag = Some(!value.is(0));
+        }
         if name.saves_exec {
             return Results { value: Some(*inputs.state), flag, exec: Some(value) };
         }
-        Results { value: Some(self.destination(inputs, self.modify_output(inputs, value))), flag, exec: None }
+        if let Some(format) = name.result.format.filter(|_| context.clamp || field::OMOD.is_set(inputs.mods)) {
+            value = modify_output(format, inputs, value);
+        }
+        if inputs.form == Form::Sdwa || value.width() == 16 {
+            value = self.destination(inputs, value);
+        }
+        Results { value: Some(value), flag, exec: None }
     }
 
     /// An operand after its selects, `abs` and `neg`.
@@ -168,38 +189,7 @@ impl<W: Word> Instruction<W> {
         signed(part, field::NEG)
     }
 
-    /// What follows the operands of the row.
-    fn implicit_operand(&self, domain: &impl Domain<Word = W>, inputs: &Inputs<W>) -> W {
-        match &self.mnemonic {
-            name if self.has_immediate => domain.constant(16, inputs.mods.into()).extend(name.source.sign, 32),
-            name if name.saves_exec => *inputs.state,
-            name if name.stem.starts_with("mbcnt") => domain.lane(),
-            _ => domain.constant(1, 0),
-        }
-    }
-
-    /// Applies `omod` and then `clamp` to each float of a result.
-    fn modify_output(&self, inputs: &Inputs<W>, value: W) -> W {
-        let &Inputs { mods, mode, .. } = inputs;
-        let (omod, clamp) = (field::OMOD.get(mods), field::CLAMP.is_set(mods));
-        let Some(format) = self.mnemonic.result.format.filter(|_| omod != 0 || clamp) else { return value };
-        let (floats, width) = (Floats::new(format, mode), format.width());
-        join(value.width() / width, |index| {
-            let mut value = value.bits(index * width, width);
-            if omod != 0 && !floats.ieee && !floats.keeps_denormals {
-                let scaled = floats.mul(value, value.like(format.power_of_two([0, 1, 2, -1][omod as usize])));
-                value = scaled.except(format.is_zero(scaled), || value.like(0));
-            }
-            if !clamp {
-                return value;
-            }
-            let raised = floats.extreme(Extreme::Max, value, value.like(0));
-            let clamped = floats.extreme(Extreme::Min, raised, value.like(format.power_of_two(0)));
-            clamped.except(format.is_nan(value), || if mode.dx10_clamp { value.like(0) } else { value })
-        })
-    }
-
-    /// A result in whole registers. A 16-bit one keeps the other half if it could have been put in either.
+    /// A part of a register, with the rest around it. A 16-bit result keeps the other half if it could have been put in either.
     fn destination(&self, inputs: &Inputs<W>, value: W) -> W {
         let &Inputs { uses, state: &old, form, mods, .. } = inputs;
         if form == Form::Sdwa {
@@ -213,13 +203,37 @@ impl<W: Word> Instruction<W> {
             return rest.with_bits(at, part);
         }
         match self.mnemonic.stem {
-            _ if value.width() != 16 => value,
             "fma_mixlo" => uses[3].with_bits(0, value),
             "fma_mixhi" => uses[3].with_bits(16, value),
             _ if self.has_op_sel => old.with_bits(16 * (field::OP_SEL.get(mods) >> RESULT_SELECT) as u32, value),
             _ => value.to_width(32),
         }
     }
+}
+
+/// Applies `omod` and then `clamp` to each float of a result.
+fn modify_output<W: Word>(format: Format, inputs: &Inputs<W>, value: W) -> W {
+    let &Inputs { mods, mode, .. } = inputs;
+    let (omod, clamp) = (field::OMOD.get(mods), field::CLAMP.is_set(mods));
+    let (floats, width) = (Floats::new(format, mode), format.width());
+    join(value.width() / width, |index| {
+        let mut value = value.bits(index * width, width);
+        if omod != 0 && !floats.ieee && !floats.keeps_denormals {
+            let scaled = floats.mul(value, value.like(format.power_of_two([0, 1, 2, -1][omod as usize])));
+            value = scaled.except(format.is_zero(scaled), || value.like(0));
+        }
+        if !clamp {
+            return value;
+        }
+        let raised = floats.extreme(Extreme::Max, value, value.like(0));
+        let clamped = floats.extreme(Extreme::Min, raised, value.like(format.power_of_two(0)));
+        clamped.except(format.is_nan(value), || if mode.dx10_clamp { value.like(0) } else { value })
+    })
+}
+
+/// Whether an operand of this kind is all of its registers, in their order, when no modifier is set.
+fn is_whole(kind: ValueKind) -> bool {
+    matches!(kind, ValueKind::Bits | ValueKind::Float32 | ValueKind::Float64)
 }
 
 /// The offset and width of the part of a dword that an SDWA select names.

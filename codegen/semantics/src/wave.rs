@@ -3,6 +3,7 @@
 use std::array;
 use std::sync::LazyLock;
 
+use smallvec::SmallVec;
 use wavelift_isa::{FloatMode, Inst, Opcode};
 
 use crate::machine::{Inputs, Instruction, operand_width};
@@ -73,12 +74,12 @@ pub fn vector(inst: &Inst, mode: FloatMode, uses: &[Lanes], old: &[u32; LANES]) 
     let meaning = VECTOR[inst.opcode as usize].as_ref()?;
     let operands = inst.opcode.info().uses;
     let state = &Bits::from_fn(32, |lane| old[lane].into());
-    let mut words = [*state; 4];
-    for ((word, operand), lanes) in words.iter_mut().zip(operands).zip(uses.get(..operands.len())?) {
-        *word = match operand_width(operand) {
+    let mut words = SmallVec::<[_; 4]>::new();
+    for (operand, lanes) in operands.iter().zip(uses.get(..operands.len())?) {
+        words.push(match operand_width(operand) {
             1 => Bits::from_mask(lanes[0]),
             width => Bits::from_fn(width, |lane| lanes[lane].into()),
-        };
+        });
     }
     let results =
         meaning.run(&Concrete::default(), &Inputs { uses: &words, state, form: inst.form, mods: inst.mods, mode });

@@ -19,79 +19,79 @@ const TWO_OVER_PI: [u64; 19] = [
 
 pub(super) fn definition<W: Word>(name: &Mnemonic) -> Option<Definition<W>> {
     if name.stem == "div_scale" {
-        return Some(Definition::WithFlag(|i, &[a, b, c, _]| division::scale(i.sources(), a, b, c)));
+        return Some(Definition::WithFlag(|i, [&a, &b, &c, _]| division::scale(i.sources(), a, b, c)));
     }
     arithmetic(name.stem).or_else(|| conversion(name)).map(Definition::Value)
 }
 
 fn arithmetic<W: Word>(stem: &str) -> Option<ValueDefinition<W>> {
     Some(match stem {
-        "add" => |i, &[a, b, ..]| i.sources().add(a, b),
-        "sub" => |i, &[a, b, ..]| i.sources().sub(a, b),
-        "mul" => |i, &[a, b, ..]| i.sources().mul(a, b),
-        "mul_legacy" => |i, &[a, b, ..]| {
+        "add" => |i, [&a, &b, ..]| i.sources().add(a, b),
+        "sub" => |i, [&a, &b, ..]| i.sources().sub(a, b),
+        "mul" => |i, [&a, &b, ..]| i.sources().mul(a, b),
+        "mul_legacy" => |i, [&a, &b, ..]| {
             let (floats, zero) = (i.sources(), a.like(0));
             floats.mul(a, b).except(floats.equal(a, zero) | floats.equal(b, zero), || zero)
         },
-        "fma" | "fmac" | "fmaak" | "fmamk" | "fma_mix" => |i, &[a, b, c, _]| i.sources().fma(a, b, c),
-        "fma_mixlo" | "fma_mixhi" => |i, &[a, b, c, _]| i.singles().convert(i.results(), i.singles().fma(a, b, c)),
+        "fma" | "fmac" | "fmaak" | "fmamk" | "fma_mix" => |i, [&a, &b, &c, _]| i.sources().fma(a, b, c),
+        "fma_mixlo" | "fma_mixhi" => |i, [&a, &b, &c, _]| i.singles().convert(i.results(), i.singles().fma(a, b, c)),
         // These round twice, and have no denormals.
         "mad" | "mac" | "madak" | "madmk" => |i, operands| {
             let (floats, [a, b, c, _]) = (i.sources().keeping_denormals(false), operands);
             let width = floats.format.width();
             floats.add(floats.mul(a.low(width), b.low(width)), c.low(width))
         },
-        "dot2" | "dot2c" => |i, &[a, b, c, _]| {
+        "dot2" | "dot2c" => |i, [&a, &b, &c, _]| {
             let sums = i.results().keeping_denormals(false);
             let widen = |word: W, at| i.sources().keeping_denormals(true).convert(sums, word.bits(at, 16));
             [0, 16].into_iter().fold(c, |sum, at| sums.fma(widen(a, at), widen(b, at), sum))
         },
-        "min" => |i, &[a, b, ..]| i.sources().extreme(Min, a, b),
-        "max" => |i, &[a, b, ..]| i.sources().extreme(Max, a, b),
-        "min3" => |i, &[a, b, c, _]| i.sources().extreme(Min, i.sources().extreme(Min, a, b), c),
-        "max3" => |i, &[a, b, c, _]| i.sources().extreme(Max, i.sources().extreme(Max, a, b), c),
-        "med3" => |i, &[a, b, c, _]| i.sources().median(a, b, c),
-        "cmp" => |i, &[a, b, ..]| i.sources().compare(i.name.relation, a, b),
-        "cmp_class" => |i, &[a, classes, ..]| is_in_class(i.sources().format, a, classes),
-        "floor" => |i, &[a, ..]| i.sources().round(Rounding::Down, a),
-        "ceil" => |i, &[a, ..]| i.sources().round(Rounding::Up, a),
-        "trunc" => |i, &[a, ..]| i.sources().round(Rounding::TowardZero, a),
-        "rndne" => |i, &[a, ..]| i.sources().round(Rounding::NearestEven, a),
-        "fract" => |i, &[a, ..]| i.sources().fract(a),
-        "ldexp" => |i, &[a, exponent, ..]| i.sources().scale(a, exponent),
-        "frexp_mant" => |i, &[a, ..]| split(i.sources(), a).0,
-        "frexp_exp" => |i, &[a, ..]| split(i.sources(), a).1.low(i.name.result.width),
-        "rcp" | "rcp_iflag" => |i, &[a, ..]| i.sources().approximate(Function::Reciprocal, a),
-        "rsq" => |i, &[a, ..]| i.sources().approximate(Function::ReciprocalSqrt, a),
-        "sqrt" => |i, &[a, ..]| i.sources().approximate(Function::Sqrt, a),
-        "exp" => |i, &[a, ..]| i.sources().approximate(Function::Exp2, a),
-        "log" => |i, &[a, ..]| i.sources().approximate(Function::Log2, a),
-        "sin" => |i, &[a, ..]| i.sources().approximate(Function::SinTurns, a),
-        "cos" => |i, &[a, ..]| i.sources().approximate(Function::CosTurns, a),
-        "trig_preop" => |i, &[a, segment, ..]| segment_of_two_over_pi(i.sources(), a, segment),
-        "div_fmas" => |i, &[a, b, c, scaled]| division::fma_and_unscale(i.sources(), a, b, c, scaled),
-        "div_fixup" => |i, &[a, b, c, _]| division::fix_up(i.sources(), a, b, c),
+        "min" => |i, [&a, &b, ..]| i.sources().extreme(Min, a, b),
+        "max" => |i, [&a, &b, ..]| i.sources().extreme(Max, a, b),
+        "min3" => |i, [&a, &b, &c, _]| i.sources().extreme(Min, i.sources().extreme(Min, a, b), c),
+        "max3" => |i, [&a, &b, &c, _]| i.sources().extreme(Max, i.sources().extreme(Max, a, b), c),
+        "med3" => |i, [&a, &b, &c, _]| i.sources().median(a, b, c),
+        "cmp" => |i, [&a, &b, ..]| i.sources().compare(i.name.relation, a, b),
+        "cmp_class" => |i, [&a, &classes, ..]| is_in_class(i.sources().format, a, classes),
+        "floor" => |i, [&a, ..]| i.sources().round(Rounding::Down, a),
+        "ceil" => |i, [&a, ..]| i.sources().round(Rounding::Up, a),
+        "trunc" => |i, [&a, ..]| i.sources().round(Rounding::TowardZero, a),
+        "rndne" => |i, [&a, ..]| i.sources().round(Rounding::NearestEven, a),
+        "fract" => |i, [&a, ..]| i.sources().fract(a),
+        "ldexp" => |i, [&a, &exponent, ..]| i.sources().scale(a, exponent),
+        "frexp_mant" => |i, [&a, ..]| split(i.sources(), a).0,
+        "frexp_exp" => |i, [&a, ..]| split(i.sources(), a).1.low(i.name.result.width),
+        "rcp" | "rcp_iflag" => |i, [&a, ..]| i.sources().approximate(Function::Reciprocal, a),
+        "rsq" => |i, [&a, ..]| i.sources().approximate(Function::ReciprocalSqrt, a),
+        "sqrt" => |i, [&a, ..]| i.sources().approximate(Function::Sqrt, a),
+        "exp" => |i, [&a, ..]| i.sources().approximate(Function::Exp2, a),
+        "log" => |i, [&a, ..]| i.sources().approximate(Function::Log2, a),
+        "sin" => |i, [&a, ..]| i.sources().approximate(Function::SinTurns, a),
+        "cos" => |i, [&a, ..]| i.sources().approximate(Function::CosTurns, a),
+        "trig_preop" => |i, [&a, &segment, ..]| segment_of_two_over_pi(i.sources(), a, segment),
+        "div_fmas" => |i, [&a, &b, &c, &scaled]| division::fma_and_unscale(i.sources(), a, b, c, scaled),
+        "div_fixup" => |i, [&a, &b, &c, _]| division::fix_up(i.sources(), a, b, c),
         _ => return None,
     })
 }
 
 fn conversion<W: Word>(name: &Mnemonic) -> Option<ValueDefinition<W>> {
     Some(match name.stem {
-        "cvt" if name.source.format.is_none() => |i, &[a, ..]| i.results().of_integer(i.name.source.sign, a),
-        "cvt" if name.result.format.is_none() => |i, &[a, ..]| i.to_integer(a),
-        "cvt" => |i, &[a, ..]| i.sources().convert(i.results(), a),
-        "cvt_flr" => |i, &[a, ..]| i.to_integer(i.sources().round(Rounding::Down, a)),
-        "ubyte0" => |i, &[a, ..]| i.results().of_integer(Unsigned, a.bits(0, 8)),
-        "ubyte1" => |i, &[a, ..]| i.results().of_integer(Unsigned, a.bits(8, 8)),
-        "ubyte2" => |i, &[a, ..]| i.results().of_integer(Unsigned, a.bits(16, 8)),
-        "ubyte3" => |i, &[a, ..]| i.results().of_integer(Unsigned, a.bits(24, 8)),
-        "cvt_pk" if name.result.width == 8 => |i, &[a, place, old, _]| {
+        "cvt" if name.source.format.is_none() => |i, [&a, ..]| i.results().of_integer(i.name.source.sign, a),
+        "cvt" if name.result.format.is_none() => |i, [&a, ..]| i.to_integer(a),
+        "cvt" => |i, [&a, ..]| i.sources().convert(i.results(), a),
+        "cvt_flr" => |i, [&a, ..]| i.to_integer(i.sources().round(Rounding::Down, a)),
+        "ubyte0" => |i, [&a, ..]| i.results().of_integer(Unsigned, a.bits(0, 8)),
+        "ubyte1" => |i, [&a, ..]| i.results().of_integer(Unsigned, a.bits(8, 8)),
+        "ubyte2" => |i, [&a, ..]| i.results().of_integer(Unsigned, a.bits(16, 8)),
+        "ubyte3" => |i, [&a, ..]| i.results().of_integer(Unsigned, a.bits(24, 8)),
+        "cvt_pk" if name.result.width == 8 => |i, [&a, &place, &old, _]| {
             join(4, |byte| place.low(2).is(byte).select(i.to_integer(a), old.bits(8 * byte, 8)))
         },
-        "cvt_pknorm" => |i, operands| join(2, |half| i.normalize(operands[half as usize])),
-        "cvt_pkrtz" => |i, operands| join(2, |half| i.convert_toward_zero(operands[half as usize])),
+        "cvt_pknorm" => |i, operands| join(2, |half| i.normalize(*operands[half as usize])),
+        "cvt_pkrtz" => |i, operands| join(2, |half| i.convert_toward_zero(*operands[half as usize])),
         // The pseudocode only moves bits, but LLVM keeps denormals and signalling NaNs away from it, as from arithmetic.
-        "pack" => |i, operands| join(2, |half| i.sources().canonicalize(operands[half as usize])),
+        "pack" => |i, operands| join(2, |half| i.sources().canonicalize(*operands[half as usize])),
         _ => return None,
     })
 }

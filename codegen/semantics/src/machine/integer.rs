@@ -14,20 +14,20 @@ pub(super) fn definition<W: Word>(name: &Mnemonic, has_flag: bool) -> Option<Def
 /// Those whose SCC or mask says more than that the value is not 0.
 fn with_flag<W: Word>(stem: &str) -> Option<FlagDefinition<W>> {
     Some(match stem {
-        "add" | "addk" | "add_co" => |i, &[a, b, ..]| i.add_with_carry(a, b, a.like(0)),
-        "addc" | "addc_co" => |i, &[a, b, carry, _]| i.add_with_carry(a, b, carry.to_width(32)),
-        "sub" | "sub_co" => |i, &[a, b, ..]| i.sub_with_borrow(a, b, a.like(0)),
-        "subb" | "subb_co" => |i, &[a, b, borrow, _]| i.sub_with_borrow(a, b, borrow.to_width(32)),
-        "subrev_co" => |i, &[a, b, ..]| i.sub_with_borrow(b, a, a.like(0)),
-        "subbrev_co" => |i, &[a, b, borrow, _]| i.sub_with_borrow(b, a, borrow.to_width(32)),
-        "min" => |i, &[a, b, ..]| (min(i.sign(), a, b), a.less(i.sign(), b)),
-        "max" => |i, &[a, b, ..]| (max(i.sign(), a, b), !a.less(i.sign(), b)),
-        "lshl1_add" => |_, &[a, b, ..]| shift_and_add(a, 1, b),
-        "lshl2_add" => |_, &[a, b, ..]| shift_and_add(a, 2, b),
-        "lshl3_add" => |_, &[a, b, ..]| shift_and_add(a, 3, b),
-        "lshl4_add" => |_, &[a, b, ..]| shift_and_add(a, 4, b),
+        "add" | "addk" | "add_co" => |i, [&a, &b, ..]| i.add_with_carry(a, b, a.like(0)),
+        "addc" | "addc_co" => |i, [&a, &b, &carry, _]| i.add_with_carry(a, b, carry.to_width(32)),
+        "sub" | "sub_co" => |i, [&a, &b, ..]| i.sub_with_borrow(a, b, a.like(0)),
+        "subb" | "subb_co" => |i, [&a, &b, &borrow, _]| i.sub_with_borrow(a, b, borrow.to_width(32)),
+        "subrev_co" => |i, [&a, &b, ..]| i.sub_with_borrow(b, a, a.like(0)),
+        "subbrev_co" => |i, [&a, &b, &borrow, _]| i.sub_with_borrow(b, a, borrow.to_width(32)),
+        "min" => |i, [&a, &b, ..]| (min(i.sign(), a, b), a.less(i.sign(), b)),
+        "max" => |i, [&a, &b, ..]| (max(i.sign(), a, b), !a.less(i.sign(), b)),
+        "lshl1_add" => |_, [&a, &b, ..]| shift_and_add(a, 1, b),
+        "lshl2_add" => |_, [&a, &b, ..]| shift_and_add(a, 2, b),
+        "lshl3_add" => |_, [&a, &b, ..]| shift_and_add(a, 3, b),
+        "lshl4_add" => |_, [&a, &b, ..]| shift_and_add(a, 4, b),
         // The flag is bit 64 of the exact sum.
-        "mad" => |i, &[a, b, c, _]| {
+        "mad" => |i, [&a, &b, &c, _]| {
             let product = i.product(a, b, 64);
             let overflows = add_overflows(i.sign(), product, c, product + c);
             (i.add(product, c), if i.sign() == Signed { overflows ^ (product + c).sign_bit() } else { overflows })
@@ -38,92 +38,96 @@ fn with_flag<W: Word>(stem: &str) -> Option<FlagDefinition<W>> {
 
 fn arithmetic<W: Word>(stem: &str) -> Option<ValueDefinition<W>> {
     Some(match stem {
-        "add" => |i, &[a, b, ..]| i.add(a, b),
-        "sub" => |i, &[a, b, ..]| if i.clamp { integer::sub_saturating(i.sign(), a, b) } else { a - b },
-        "add3" => |_, &[a, b, c, _]| a + b + c,
-        "xad" => |_, &[a, b, c, _]| (a ^ b) + c,
-        "add_lshl" => |_, &[a, b, c, _]| (a + b) << amount(a, c),
-        "lshl_add" => |_, &[a, b, c, _]| (a << if a.width() == 64 { b.low(3).to_width(64) } else { amount(a, b) }) + c,
-        "mul_lo" | "mulk" => |_, &[a, b, ..]| a * b,
-        "mul" => |i, &[a, b, ..]| i.sum(|width| i.product(a, b, width)),
-        "mul_hi" => |i, &[a, b, ..]| i.product(a, b, 64).bits(32, 32),
-        "mad" => |i, &[a, b, c, _]| i.sum(|width| i.product(a, b, width) + c.extend(i.sign(), width)),
+        "add" => |i, [&a, &b, ..]| i.add(a, b),
+        "sub" => |i, [&a, &b, ..]| if i.clamp { integer::sub_saturating(i.sign(), a, b) } else { a - b },
+        "add3" => |_, [&a, &b, &c, _]| a + b + c,
+        "xad" => |_, [&a, &b, &c, _]| (a ^ b) + c,
+        "add_lshl" => |_, [&a, &b, &c, _]| (a + b) << amount(a, c),
+        "lshl_add" => {
+            |_, [&a, &b, &c, _]| (a << if a.width() == 64 { b.low(3).to_width(64) } else { amount(a, b) }) + c
+        }
+        "mul_lo" | "mulk" => |_, [&a, &b, ..]| a * b,
+        "mul" => |i, [&a, &b, ..]| i.sum(|width| i.product(a, b, width)),
+        "mul_hi" => |i, [&a, &b, ..]| i.product(a, b, 64).bits(32, 32),
+        "mad" => |i, [&a, &b, &c, _]| i.sum(|width| i.product(a, b, width) + c.extend(i.sign(), width)),
         "dot2" | "dot2c" | "dot4" | "dot4c" | "dot8" | "dot8c" => {
-            |i, &[a, b, c, _]| i.sum_over_parts(a, b, c, |a, b, width| i.product(a, b, width))
+            |i, [&a, &b, &c, _]| i.sum_over_parts(a, b, c, |a, b, width| i.product(a, b, width))
         }
-        "sad" => |i, &[a, b, c, _]| i.sum_over_parts(a, b, c, distance),
+        "sad" => |i, [&a, &b, &c, _]| i.sum_over_parts(a, b, c, distance),
         "sad_hi" => {
-            |i, &[a, b, c, _]| i.sum_over_parts(a, b, c, |a, b, width| distance(a, b, width) << a.constant(width, 16))
+            |i, [&a, &b, &c, _]| i.sum_over_parts(a, b, c, |a, b, width| distance(a, b, width) << a.constant(width, 16))
         }
-        "msad" => |i, &[a, b, c, _]| i.sum_over_parts(a, b, c, |a, b, width| distance(b.is(0).select(b, a), b, width)),
-        "abs" => |_, &[a, ..]| integer::abs(a),
-        "absdiff" => |_, &[a, b, ..]| integer::abs(a - b),
-        "min" => |i, &[a, b, ..]| min(i.sign(), a, b),
-        "max" => |i, &[a, b, ..]| max(i.sign(), a, b),
-        "min3" => |i, &[a, b, c, _]| min(i.sign(), min(i.sign(), a, b), c),
-        "max3" => |i, &[a, b, c, _]| max(i.sign(), max(i.sign(), a, b), c),
-        "med3" => |i, &[a, b, c, _]| max(i.sign(), min(i.sign(), a, b), min(i.sign(), max(i.sign(), a, b), c)),
-        "cmp" => |i, &[a, b, ..]| i.name.relation.holds(a, b, |a, b| a.less(i.sign(), b), |a, b| a.equals(b)),
-        "sext" => |i, &[a, ..]| a.low(i.name.source.width).extend(Signed, 32),
-        "cvt_pk" => |i, operands| join(2, |half| saturate(i.sign(), operands[half as usize], i.sign(), 16)),
+        "msad" => {
+            |i, [&a, &b, &c, _]| i.sum_over_parts(a, b, c, |a, b, width| distance(b.is(0).select(b, a), b, width))
+        }
+        "abs" => |_, [&a, ..]| integer::abs(a),
+        "absdiff" => |_, [&a, &b, ..]| integer::abs(a - b),
+        "min" => |i, [&a, &b, ..]| min(i.sign(), a, b),
+        "max" => |i, [&a, &b, ..]| max(i.sign(), a, b),
+        "min3" => |i, [&a, &b, &c, _]| min(i.sign(), min(i.sign(), a, b), c),
+        "max3" => |i, [&a, &b, &c, _]| max(i.sign(), max(i.sign(), a, b), c),
+        "med3" => |i, [&a, &b, &c, _]| max(i.sign(), min(i.sign(), a, b), min(i.sign(), max(i.sign(), a, b), c)),
+        "cmp" => |i, [&a, &b, ..]| i.name.relation.holds(a, b, |a, b| a.less(i.sign(), b), |a, b| a.equals(b)),
+        "sext" => |i, [&a, ..]| a.low(i.name.source.width).extend(Signed, 32),
+        "cvt_pk" => |i, operands| join(2, |half| saturate(i.sign(), *operands[half as usize], i.sign(), 16)),
         _ => return None,
     })
 }
 
 fn bitwise<W: Word>(name: &Mnemonic) -> Option<ValueDefinition<W>> {
     Some(match name.stem {
-        "mov" | "movk" | "mov_b32_dpp" | "accvgpr_mov" | "accvgpr_read" | "accvgpr_write" => |_, &[a, ..]| a,
-        "pk_mov" => |_, &[a, b, ..]| a.low(32).below(b.low(32)),
-        "cselect" | "cmov" => |_, &[a, b, scc, _]| scc.select(a, b),
-        "cmovk" => |_, &[old, scc, immediate, _]| scc.select(immediate, old),
-        "cndmask" => |_, &[a, b, mask, _]| mask.select(b, a),
-        "not" => |_, &[a, ..]| !a,
-        "and" => |_, &[a, b, ..]| a & b,
-        "or" => |_, &[a, b, ..]| a | b,
-        "xor" => |_, &[a, b, ..]| a ^ b,
-        "nand" => |_, &[a, b, ..]| !(a & b),
-        "nor" => |_, &[a, b, ..]| !(a | b),
-        "xnor" => |_, &[a, b, ..]| !(a ^ b),
-        "andn1" => |_, &[a, b, ..]| !a & b,
-        "andn2" => |_, &[a, b, ..]| a & !b,
-        "orn1" => |_, &[a, b, ..]| !a | b,
-        "orn2" => |_, &[a, b, ..]| a | !b,
-        "or3" => |_, &[a, b, c, _]| a | b | c,
-        "and_or" => |_, &[a, b, c, _]| a & b | c,
-        "bfi" => |_, &[a, b, c, _]| a & b | !a & c,
-        "lshl" => |_, &[a, b, ..]| a << amount(a, b),
-        "lshr" | "ashr" => |i, &[a, b, ..]| a.shift_right(i.sign(), amount(a, b)),
-        "lshl_or" => |_, &[a, b, c, _]| a << amount(a, b) | c,
-        "alignbit" => |_, &[a, b, c, _]| (b.below(a) >> c.low(5).to_width(64)).low(32),
-        "alignbyte" => |_, &[a, b, c, _]| (b.below(a) >> (c << c.like(3)).low(5).to_width(64)).low(32),
-        "perm" => |_, &[a, b, c, _]| integer::permute_bytes(a, b, c),
-        "bfe" if name.scalar => |i, &[a, b, ..]| extract(i.sign(), a, amount(a, b), b.bits(16, 7).to_width(a.width())),
-        "bfe" => |i, &[a, b, c, _]| extract(i.sign(), a, amount(a, b), amount(a, c)),
-        "bfm" => |i, &[a, b, ..]| {
+        "mov" | "movk" | "mov_b32_dpp" | "accvgpr_mov" | "accvgpr_read" | "accvgpr_write" => |_, [&a, ..]| a,
+        "pk_mov" => |_, [&a, &b, ..]| a.low(32).below(b.low(32)),
+        "cselect" | "cmov" => |_, [&a, &b, &scc, _]| scc.select(a, b),
+        "cmovk" => |_, [&old, &scc, &immediate, _]| scc.select(immediate, old),
+        "cndmask" => |_, [&a, &b, &mask, _]| mask.select(b, a),
+        "not" => |_, [&a, ..]| !a,
+        "and" => |_, [&a, &b, ..]| a & b,
+        "or" => |_, [&a, &b, ..]| a | b,
+        "xor" => |_, [&a, &b, ..]| a ^ b,
+        "nand" => |_, [&a, &b, ..]| !(a & b),
+        "nor" => |_, [&a, &b, ..]| !(a | b),
+        "xnor" => |_, [&a, &b, ..]| !(a ^ b),
+        "andn1" => |_, [&a, &b, ..]| !a & b,
+        "andn2" => |_, [&a, &b, ..]| a & !b,
+        "orn1" => |_, [&a, &b, ..]| !a | b,
+        "orn2" => |_, [&a, &b, ..]| a | !b,
+        "or3" => |_, [&a, &b, &c, _]| a | b | c,
+        "and_or" => |_, [&a, &b, &c, _]| a & b | c,
+        "bfi" => |_, [&a, &b, &c, _]| a & b | !a & c,
+        "lshl" => |_, [&a, &b, ..]| a << amount(a, b),
+        "lshr" | "ashr" => |i, [&a, &b, ..]| a.shift_right(i.sign(), amount(a, b)),
+        "lshl_or" => |_, [&a, &b, &c, _]| a << amount(a, b) | c,
+        "alignbit" => |_, [&a, &b, &c, _]| (b.below(a) >> c.low(5).to_width(64)).low(32),
+        "alignbyte" => |_, [&a, &b, &c, _]| (b.below(a) >> (c << c.like(3)).low(5).to_width(64)).low(32),
+        "perm" => |_, [&a, &b, &c, _]| integer::permute_bytes(a, b, c),
+        "bfe" if name.scalar => |i, [&a, &b, ..]| extract(i.sign(), a, amount(a, b), b.bits(16, 7).to_width(a.width())),
+        "bfe" => |i, [&a, &b, &c, _]| extract(i.sign(), a, amount(a, b), amount(a, c)),
+        "bfm" => |i, [&a, &b, ..]| {
             let one = a.constant(i.name.result.width, 1);
             ((one << amount(one, a)) - one) << amount(one, b)
         },
-        "bitset0" => |_, &[a, old, ..]| old & !(old.like(1) << amount(old, a)),
-        "bitset1" => |_, &[a, old, ..]| old | old.like(1) << amount(old, a),
-        "bitcmp0" => |_, &[a, b, ..]| !(a >> amount(a, b)).bit(0),
-        "bitcmp1" => |_, &[a, b, ..]| (a >> amount(a, b)).bit(0),
-        "brev" | "bfrev" => |_, &[a, ..]| a.unary(Unary::Reverse),
-        "bitreplicate" => |_, &[a, ..]| join(64, |bit| a.bit(bit / 2)),
-        "bcnt" => |_, &[a, b, ..]| a.unary(Unary::CountOnes) + b,
-        "bcnt0" => |_, &[a, ..]| (!a).unary(Unary::CountOnes).low(32),
-        "bcnt1" => |_, &[a, ..]| a.unary(Unary::CountOnes).low(32),
-        "mbcnt_lo" => |_, &[a, b, lane, _]| integer::count_lanes_below(lane, 0, a, b),
-        "mbcnt_hi" => |_, &[a, b, lane, _]| integer::count_lanes_below(lane, 32, a, b),
-        "ff0" => |_, &[a, ..]| find(!a, trailing_zeros),
-        "ff1" | "ffbl" => |_, &[a, ..]| find(a, trailing_zeros),
+        "bitset0" => |_, [&a, &old, ..]| old & !(old.like(1) << amount(old, a)),
+        "bitset1" => |_, [&a, &old, ..]| old | old.like(1) << amount(old, a),
+        "bitcmp0" => |_, [&a, &b, ..]| !(a >> amount(a, b)).bit(0),
+        "bitcmp1" => |_, [&a, &b, ..]| (a >> amount(a, b)).bit(0),
+        "brev" | "bfrev" => |_, [&a, ..]| a.unary(Unary::Reverse),
+        "bitreplicate" => |_, [&a, ..]| join(64, |bit| a.bit(bit / 2)),
+        "bcnt" => |_, [&a, &b, ..]| a.unary(Unary::CountOnes) + b,
+        "bcnt0" => |_, [&a, ..]| (!a).unary(Unary::CountOnes).low(32),
+        "bcnt1" => |_, [&a, ..]| a.unary(Unary::CountOnes).low(32),
+        "mbcnt_lo" => |_, [&a, &b, &lane, _]| integer::count_lanes_below(lane, 0, a, b),
+        "mbcnt_hi" => |_, [&a, &b, &lane, _]| integer::count_lanes_below(lane, 32, a, b),
+        "ff0" => |_, [&a, ..]| find(!a, trailing_zeros),
+        "ff1" | "ffbl" => |_, [&a, ..]| find(a, trailing_zeros),
         // The signed forms look for a bit that differs from the sign.
-        "flbit" | "ffbh" => |i, &[a, ..]| {
+        "flbit" | "ffbh" => |i, [&a, ..]| {
             let differing = if i.sign() == Signed { a.sign_bit().select(!a, a) } else { a };
             find(differing, |bits| bits.unary(Unary::LeadingZeros))
         },
-        "pack_ll" => |_, &[a, b, ..]| a.low(16).below(b.low(16)),
-        "pack_lh" => |_, &[a, b, ..]| a.low(16).below(b.bits(16, 16)),
-        "pack_hh" => |_, &[a, b, ..]| a.bits(16, 16).below(b.bits(16, 16)),
+        "pack_ll" => |_, [&a, &b, ..]| a.low(16).below(b.low(16)),
+        "pack_lh" => |_, [&a, &b, ..]| a.low(16).below(b.bits(16, 16)),
+        "pack_hh" => |_, [&a, &b, ..]| a.bits(16, 16).below(b.bits(16, 16)),
         _ => return None,
     })
 }

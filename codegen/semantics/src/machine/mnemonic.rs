@@ -17,6 +17,8 @@ pub(super) struct Mnemonic {
     pub reversed: bool,
     /// `_saveexec`: EXEC is its second operand and takes the result, and the destination takes the old EXEC.
     pub saves_exec: bool,
+    /// `mbcnt`: the lane's number is its last operand.
+    pub reads_lane: bool,
     /// What a comparison tests.
     pub relation: Relation,
 }
@@ -51,6 +53,7 @@ impl Mnemonic {
         let packed = take(|stem| stem.strip_prefix("pk_").filter(|rest| *rest != "mov"));
         let reversed = take(|stem| stem.strip_suffix("rev").filter(|rest| !matches!(*rest, "b" | "bf")));
         let saves_exec = take(|stem| stem.strip_suffix("_saveexec"));
+        let reads_lane = stem.starts_with("mbcnt");
 
         let mut relation = Relation(0);
         if let Some(("cmp" | "cmpk", predicate)) = stem.split_once('_') {
@@ -59,7 +62,7 @@ impl Mnemonic {
                 (stem, relation) = ("cmp", Relation(ways as u8));
             }
         }
-        Some(Self { scalar: unit == "s", stem, result, source, packed, reversed, saves_exec, relation })
+        Some(Self { scalar: unit == "s", stem, result, source, packed, reversed, saves_exec, reads_lane, relation })
     }
 }
 
