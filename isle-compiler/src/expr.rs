@@ -117,6 +117,40 @@ impl Expr {
         Self::Constant(Constant::Int(value))
     }
 
+    /// An operator, folded if its operands are constants.
+    pub(crate) fn operator(operator: Operator, left: Self, right: Self) -> Self {
+        match [left, right] {
+            [Self::Constant(Constant::Int(a)), Self::Constant(Constant::Int(b))] => {
+                Self::Constant(operator.apply(a, b))
+            }
+            pair => Self::Operator(operator, Box::new(pair)),
+        }
+    }
+
+    pub(crate) fn equal(left: Self, right: Self) -> Self {
+        match [left, right] {
+            [Self::Constant(a), Self::Constant(b)] => Self::Constant(Constant::Bool(a == b)),
+            pair => Self::Equal(Box::new(pair)),
+        }
+    }
+
+    pub(crate) fn negation(truth: Self) -> Self {
+        match truth {
+            Self::Constant(Constant::Bool(truth)) => Self::Constant(Constant::Bool(!truth)),
+            Self::Not(inner) => *inner,
+            _ => Self::Not(Box::new(truth)),
+        }
+    }
+
+    pub(crate) fn choice(sort: Sort, condition: Self, then: Self, otherwise: Self) -> Self {
+        match [condition, then, otherwise] {
+            [Self::Constant(Constant::Bool(true)), then, _] => then,
+            [Self::Constant(_), _, otherwise] => otherwise,
+            [condition, then, otherwise] if then == Self::TRUE && otherwise == Self::FALSE => condition,
+            parts => Self::If(sort, Box::new(parts)),
+        }
+    }
+
     /// The expressions directly in it.
     pub fn parts(&self) -> Vec<&Expr> {
         parts!(self, iter)
@@ -144,6 +178,17 @@ impl Expr {
             }
         });
         variables
+    }
+
+    /// The functions that it calls, with repeats.
+    pub fn callees(&self) -> Vec<FunctionId> {
+        let mut callees = Vec::new();
+        self.walk(&mut |expr| {
+            if let Self::Call(function, _) = expr {
+                callees.push(*function);
+            }
+        });
+        callees
     }
 
     /// What it gives, with these variables.

@@ -4,6 +4,10 @@ use logos::Logos;
 
 use crate::{Result, Span};
 
+/// How deep lists may nest, and how many tokens one form may have. The checker recurs over both.
+const NESTING_LIMIT: usize = 64;
+const FORM_LIMIT: usize = 4096;
+
 #[derive(Clone, Copy, Debug, PartialEq, Logos)]
 #[logos(skip r"[ \t\r\n\u{feff}]+")]
 #[logos(skip(r";[^\n]*", allow_greedy = true))]
@@ -35,10 +39,18 @@ fn integer(text: &str) -> Option<u64> {
 }
 
 pub fn tokens(file: usize, text: &str) -> impl Iterator<Item = Result<(usize, Token<'_>, usize)>> {
-    Token::lexer(text).spanned().map(move |(token, range)| match token {
-        Ok(token) => Ok((range.start, token, range.end)),
-        Err(()) => {
-            Err(Span { file, start: range.start, end: range.end }.error("not a name, a text or a 64-bit number"))
+    let (mut depth, mut length) = (0, 0);
+    Token::lexer(text).spanned().map(move |(token, range)| {
+        let span = Span { file, start: range.start, end: range.end };
+        let token = token.map_err(|()| span.error("not a name, a text or a 64-bit number"))?;
+        length = if depth == 0 { 1 } else { length + 1 };
+        depth = (depth + usize::from(token == Token::Open)).saturating_sub(usize::from(token == Token::Close));
+        if depth > NESTING_LIMIT {
+            return Err(span.error(format!("lists nest past the limit of {NESTING_LIMIT}")));
         }
+        if length > FORM_LIMIT {
+            return Err(span.error(format!("this form is past the limit of {FORM_LIMIT} tokens")));
+        }
+        Ok((range.start, token, range.end))
     })
 }

@@ -47,7 +47,7 @@ ids! {
 impl Program {
     /// Reads and checks rule files.
     pub fn new(sources: &Sources) -> Result<Self> {
-        crate::check::program(&sources.parse()?)
+        crate::check::program(&sources.parse()?, 0)
     }
 
     /// The term, definition or fact of this name.
@@ -226,6 +226,14 @@ impl Rule {
             _ => None,
         });
         self.patterns.iter().chain(in_clauses).flat_map(Pattern::descendants).collect()
+    }
+
+    /// The expressions of its clauses, then its result.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let in_clauses = self.clauses.iter().map(|clause| match &clause.kind {
+            ClauseKind::If(expr) | ClauseKind::IfLet(_, expr) | ClauseKind::Let(_, expr) => expr,
+        });
+        in_clauses.chain([&self.result])
     }
 
     /// How many of its nodes match in either order.

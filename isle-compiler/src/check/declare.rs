@@ -11,6 +11,11 @@ use crate::*;
 const DECLARATIONS: [&str; 6] = ["rule", "term", "define", "extractor", "fact", "set"];
 const TABLES: [&str; 8] = ["field", "op", "inst", "group", "operand", "family", "feature", "processor"];
 
+/// Whether a top-level form may open with `word`.
+pub fn is_form(word: &str) -> bool {
+    DECLARATIONS.contains(&word) || TABLES.contains(&word)
+}
+
 /// How far the check of a definition's body has come.
 #[derive(Clone, Copy)]
 enum Progress<'a> {

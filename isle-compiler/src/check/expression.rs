@@ -50,7 +50,7 @@ impl<'a> Context<'a> {
         if let Some((outer, argument)) = self.argument(scope, name) {
             return self.expression(outer, argument, None);
         }
-        if let Some(constant) = self.defined_constant(name) {
+        if let Some(constant) = self.defined_constant(span, name) {
             return Ok(constant);
         }
         if let Some(constant) = name.parse().ok().map(Constant::Bool).or(IrType::named(name).map(Constant::Type)) {
@@ -69,11 +69,12 @@ impl<'a> Context<'a> {
         Err(unknown(span, format!("nothing binds `{name}`"), name, known))
     }
 
-    pub(super) fn defined_constant(&self, name: &str) -> Option<Typed> {
+    pub(super) fn defined_constant(&self, span: Span, name: &str) -> Option<Typed> {
         let Meaning::Function(id) = self.meaning(name)? else { return None };
         let function = &self.checker.program[id];
         match &function.body {
             _ if !function.parameters.is_empty() => None,
+            _ if (span.file + 1..=function.span.file).contains(&self.checker.compiled_files) => None,
             Body::Expression(constant @ Expr::Constant(_)) => Some((constant.clone(), function.result)),
             Body::Expression(_) => Some((Expr::Call(id, Vec::new()), function.result)),
             _ => None,
@@ -86,15 +87,18 @@ impl<'a> Context<'a> {
             "==" | "!=" => {
                 let [left, right] = exactly(span, head, arguments)?;
                 let (left, sort) = self.expression(scope, left, None)?;
-                let same = equal(left, self.expect(scope, right, sort)?);
-                Ok((if head == "==" { same } else { not(same) }, Sort::Bool))
+                let same = Expr::equal(left, self.expect(scope, right, sort)?);
+                Ok((if head == "==" { same } else { Expr::negation(same) }, Sort::Bool))
             }
-            "!" => Ok((not(self.expect(scope, exactly::<1>(span, head, arguments)?[0], Sort::Bool)?), Sort::Bool)),
+            "!" => Ok((
+                Expr::negation(self.expect(scope, exactly::<1>(span, head, arguments)?[0], Sort::Bool)?),
+                Sort::Bool,
+            )),
             "&&" | "||" => {
                 let parts = self.expect_all(scope, arguments, Sort::Bool)?.into_iter().rev();
                 let joined = match head {
-                    "&&" => parts.reduce(|rest, first| choose(Sort::Bool, first, rest, Expr::FALSE)),
-                    _ => parts.reduce(|rest, first| choose(Sort::Bool, first, Expr::TRUE, rest)),
+                    "&&" => parts.reduce(|rest, first| Expr::choice(Sort::Bool, first, rest, Expr::FALSE)),
+                    _ => parts.reduce(|rest, first| Expr::choice(Sort::Bool, first, Expr::TRUE, rest)),
                 };
                 Ok((joined.unwrap_or(Expr::Constant(Constant::Bool(head == "&&"))), Sort::Bool))
             }
@@ -103,7 +107,7 @@ impl<'a> Context<'a> {
                 let condition = self.expect(scope, condition, Sort::Bool)?;
                 let (then, sort) = self.expression(scope, then, number_type)?;
                 let otherwise = of_sort(otherwise.span, self.expression(scope, otherwise, number_type)?, sort)?;
-                Ok((choose(sort, condition, then, otherwise), sort))
+                Ok((Expr::choice(sort, condition, then, otherwise), sort))
             }
             "let" => {
                 let [bindings, body] = exactly(span, head, arguments)?;
@@ -186,12 +190,7 @@ impl<'a> Context<'a> {
         }
         let operands = self.expect_all(scope, arguments, Sort::Int)?;
         let operands = operands.into_iter().chain(operator.is_unary().then(|| Expr::int(0)));
-        let result = operands.reduce(|left, right| match [left, right] {
-            [Expr::Constant(Constant::Int(a)), Expr::Constant(Constant::Int(b))] => {
-                Expr::Constant(operator.apply(a, b))
-            }
-            pair => Expr::Operator(operator, Box::new(pair)),
-        });
+        let result = operands.reduce(|left, right| Expr::operator(operator, left, right));
         Ok((result.expect("the arity is checked"), operator.sort()))
     }
 
@@ -204,7 +203,7 @@ impl<'a> Context<'a> {
     ) -> Result<Typed> {
         let function = &self.checker.program[id];
         arity(span, &function.name, function.parameters.len(), arguments.len())?;
-        if let Some(constant) = self.defined_constant(&function.name) {
+        if let Some(constant) = self.defined_constant(span, &function.name) {
             return Ok(constant);
         }
         let arguments = arguments.iter().zip(&function.parameters).map(|(argument, parameter)| match parameter.sort {
@@ -238,7 +237,9 @@ impl<'a> Context<'a> {
             let value = match value {
                 FieldValue::Known(number, _) => Expr::int(number),
                 FieldValue::Written(term) => match self.expression(scope, term, None)? {
-                    (truth, Sort::Bool) if bits.width == 1 => choose(Sort::Int, truth, Expr::int(1), Expr::int(0)),
+                    (truth, Sort::Bool) if bits.width == 1 => {
+                        Expr::choice(Sort::Int, truth, Expr::int(1), Expr::int(0))
+                    }
                     typed => of_sort(term.span, typed, Sort::Int)?,
                 },
             };
@@ -318,28 +319,4 @@ fn of_sort(span: Span, (expr, found): Typed, sort: Sort) -> Result<Expr> {
 
 fn with_locals(values: Vec<(usize, Sort, Expr)>, body: Expr) -> Expr {
     values.into_iter().rfold(body, |body, (local, sort, value)| Expr::Let(local, sort, Box::new([value, body])))
-}
-
-fn equal(left: Expr, right: Expr) -> Expr {
-    match [left, right] {
-        [Expr::Constant(a), Expr::Constant(b)] => Expr::Constant(Constant::Bool(a == b)),
-        pair => Expr::Equal(Box::new(pair)),
-    }
-}
-
-fn not(truth: Expr) -> Expr {
-    match truth {
-        Expr::Constant(Constant::Bool(truth)) => Expr::Constant(Constant::Bool(!truth)),
-        Expr::Not(inner) => *inner,
-        _ => Expr::Not(Box::new(truth)),
-    }
-}
-
-fn choose(sort: Sort, condition: Expr, then: Expr, otherwise: Expr) -> Expr {
-    match [condition, then, otherwise] {
-        [Expr::Constant(Constant::Bool(true)), then, _] => then,
-        [Expr::Constant(_), _, otherwise] => otherwise,
-        [condition, then, otherwise] if then == Expr::TRUE && otherwise == Expr::FALSE => condition,
-        parts => Expr::If(sort, Box::new(parts)),
-    }
 }

@@ -11,6 +11,8 @@ mod scope;
 
 use std::collections::{HashMap, HashSet};
 
+pub use declare::is_form;
+
 use crate::ast::{Item, Name, Term};
 use crate::{Body, Error, FunctionId, OperationId, Program, Result, Span};
 
@@ -33,14 +35,16 @@ struct Extractor<'a> {
 #[derive(Default)]
 struct Checker<'a> {
     program: Program,
+    /// How many of the files are already Rust, and so must mean what they meant without the others.
+    compiled_files: usize,
     names: HashMap<String, Meaning<'a>>,
     sets: HashMap<&'a str, &'a [Term]>,
     /// For each name of a field's value, the field and the number. The same name may serve several fields.
     field_values: HashMap<String, Vec<(String, u64)>>,
 }
 
-pub fn program(items: &[Item]) -> Result<Program> {
-    let mut checker = Checker::default();
+pub fn program(items: &[Item], compiled_files: usize) -> Result<Program> {
+    let mut checker = Checker { compiled_files, ..Checker::default() };
     checker.declare(items)?;
     let (mut errors, mut seen) = (Vec::new(), HashSet::new());
     for item in items {

@@ -45,7 +45,7 @@ impl<'a> Context<'a> {
         if let Some(constant) = literal.filter(|constant| sort == Sort::Type || constant.sort() == Sort::Bool) {
             return self.constant_pattern(span, constant, sort);
         }
-        if let Some((expr, found)) = self.defined_constant(name)
+        if let Some((expr, found)) = self.defined_constant(span, name)
             && (found == sort || (found, sort) == (Sort::Int, Sort::Value))
         {
             return self.equal_pattern(span, expr, found, sort);

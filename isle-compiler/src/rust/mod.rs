@@ -5,10 +5,13 @@
 //! instances. A term on nodes has a module with one function for each operation at the root of its rules.
 
 pub(crate) mod arithmetic;
+mod bridge;
 mod expression;
 mod steps;
 
 use std::collections::{BTreeSet, HashMap};
+
+pub use bridge::generate_bridge;
 
 use crate::ops::constant_name;
 use crate::tree::{Matcher, Source, Tree};

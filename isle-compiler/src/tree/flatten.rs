@@ -13,6 +13,8 @@ pub struct Case {
     pub root: Option<OperationId>,
     /// The cheap conditions, then the others in the order written.
     pub conditions: Vec<Condition>,
+    /// The sub-pattern or clause that each condition comes from.
+    pub origins: HashMap<Condition, Span>,
     /// The slots of the `let`s that build something.
     pub lets: Vec<Slot>,
     pub result: Expr,
@@ -80,17 +82,27 @@ impl<'a> Flattener<'a> {
     /// Bit n of `swaps` says whether to swap the operands of the nth commutative node.
     fn case(&mut self, id: RuleId, swaps: u32) -> Option<Case> {
         let rule = &self.program[id];
-        let case = Case { rule: id, root: None, conditions: Vec::new(), lets: Vec::new(), result: Expr::FALSE };
+        let (conditions, origins, lets) = Default::default();
+        let case = Case { rule: id, root: None, conditions, origins, lets, result: Expr::FALSE };
         let variables = vec![None; rule.variables.len()];
-        let mut walk = Walk { table: self, rule, case, variables, swaps, taken: Vec::new(), possible: true };
+        let mut walk =
+            Walk { table: self, rule, case, variables, swaps, span: rule.span, taken: Vec::new(), possible: true };
         walk.rule();
         let Walk { mut case, possible, .. } = walk;
         case.conditions.sort_by_key(|condition| !self.slots[condition.slot].cheap);
         possible.then_some(case)
     }
 
+    pub fn find(&self, source: &Source) -> Option<Slot> {
+        self.known.get(source).copied()
+    }
+
+    pub fn into_sources(self) -> Vec<Source> {
+        self.slots.into_iter().map(|slot| slot.source).collect()
+    }
+
     fn slot(&mut self, source: Source) -> Slot {
-        if let Some(&slot) = self.known.get(&source) {
+        if let Some(slot) = self.find(&source) {
             return slot;
         }
         let inputs = source.inputs();
@@ -123,6 +135,8 @@ struct Walk<'w, 'a> {
     case: Case,
     variables: Vec<Option<Slot>>,
     swaps: u32,
+    /// The place of the part that is being read.
+    span: Span,
     /// The slots that this case has searched for or built, and so cannot use for a second search or build.
     taken: Vec<Slot>,
     possible: bool,
@@ -136,15 +150,18 @@ impl Walk<'_, '_> {
             self.require(Source::Wants(rule.relation), Constant::Bool(true));
         }
         for test in &rule.features {
+            self.span = test.span;
             self.require(Source::Feature(test.feature), Constant::Bool(test.present));
         }
         for (parameter, pattern) in rule.patterns.iter().enumerate() {
             self.pattern(pattern, parameter);
         }
         if program[rule.term].offers_results() {
+            self.span = rule.span;
             self.require(Source::Wants(rule.relation), Constant::Bool(true));
         }
         for clause in &rule.clauses {
+            self.span = clause.span;
             match &clause.kind {
                 ClauseKind::If(guard) => self.guard(self.over_slots(guard), true),
                 ClauseKind::IfLet(pattern, expr) => {
@@ -164,6 +181,7 @@ impl Walk<'_, '_> {
     }
 
     fn pattern(&mut self, pattern: &Pattern, slot: Slot) {
+        let outer = std::mem::replace(&mut self.span, pattern.span);
         match &pattern.kind {
             PatternKind::All(parts) => parts.iter().for_each(|part| self.pattern(part, slot)),
             PatternKind::Variable(variable) => self.bind(*variable, slot),
@@ -175,6 +193,7 @@ impl Walk<'_, '_> {
             },
             PatternKind::Node(node) => self.node(node, slot),
         }
+        self.span = outer;
     }
 
     fn node(&mut self, pattern: &NodePattern, class: Slot) {
@@ -290,6 +309,7 @@ impl Walk<'_, '_> {
     fn add(&mut self, condition: Condition) {
         self.possible &= !self.case.conditions.iter().any(|known| known.excludes(condition));
         if !self.case.conditions.contains(&condition) {
+            self.case.origins.insert(condition, self.span);
             self.case.conditions.push(condition);
         }
     }

@@ -99,6 +99,24 @@ pub struct Tree {
     pub falls_back: bool,
 }
 
+impl Tree {
+    /// The rules that it can fire, with repeats.
+    pub fn rules(&self) -> Vec<RuleId> {
+        let (mut rules, mut pending) = (Vec::new(), vec![&self.steps]);
+        while let Some(steps) = pending.pop() {
+            for step in steps {
+                match step {
+                    Step::Let(_) => {}
+                    Step::Switch(_, arms) => pending.extend(arms.iter().map(|(_, arm)| arm)),
+                    Step::Search(_, body) | Step::Try(_, body) => pending.push(body),
+                    Step::Fire { rule, .. } => rules.push(*rule),
+                }
+            }
+        }
+        rules
+    }
+}
+
 /// The decision trees of one term.
 #[derive(Clone, Debug)]
 pub struct Matcher {
@@ -133,6 +151,6 @@ impl Matcher {
             });
         }
         let general = tree(cases.iter().filter(|case| case.root.is_none()).collect(), false);
-        Self { term, slots: flattener.slots.into_iter().map(|slot| slot.source).collect(), by_operation, general }
+        Self { term, slots: flattener.into_sources(), by_operation, general }
     }
 }
