@@ -190,6 +190,16 @@ impl Function {
         list
     }
 
+    /// The size of the explicit arguments. Each takes a power of two of bytes, as in LLVM's data layout.
+    pub fn argument_bytes(&self) -> u32 {
+        self.arguments.iter().map(|arg| arg.offset + arg.ty.bytes().next_power_of_two()).max().unwrap_or(0)
+    }
+
+    /// Where the hidden arguments start in the kernel argument segment.
+    pub fn hidden_arguments_offset(&self) -> u32 {
+        self.argument_bytes().next_multiple_of(8)
+    }
+
     /// Removes all blocks and values, and keeps their storage.
     pub fn clear_body(&mut self) {
         self.blocks.clear();

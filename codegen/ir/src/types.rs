@@ -104,6 +104,11 @@ impl Type {
         Self(self.0 & 0xf_ffff | lanes << 20)
     }
 
+    /// This type with elements of another width.
+    pub const fn with_element_bits(self, bits: u32) -> Self {
+        Self(self.0 & !(0xfff << 8) | bits << 8)
+    }
+
     /// What its elements are.
     #[inline]
     pub const fn kind(self) -> Kind {

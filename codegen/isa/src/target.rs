@@ -140,6 +140,16 @@ impl Target {
         if self.family() == Family::Gfx9 { 64 } else { 32 }
     }
 
+    /// The most LDS that a workgroup can have.
+    pub fn lds_bytes(&self) -> u32 {
+        64 << 10
+    }
+
+    /// The most scratch that a work-item can have: its share of the 8,191 KiB that a wave can.
+    pub fn scratch_bytes(&self) -> u32 {
+        (8191 << 10) / self.wave_size()
+    }
+
     /// How it encodes an instruction, if it has it.
     #[inline]
     pub fn encoding(&self, opcode: Opcode) -> Option<Encoding> {

@@ -1,1 +1,82 @@
 //! The passes that ready generic IR for rewriting.
+//!
+//! They take verified IR of the translate stage, and leave what `docs/architecture.md` promises after **prepare**.
+
+mod address_spaces;
+mod arguments;
+mod canonical;
+mod close_loops;
+mod edit;
+mod erase;
+mod invariant;
+mod layout;
+mod order;
+mod pointers;
+mod promote;
+mod switch;
+mod tidy;
+mod uniformity;
+
+use cranelift_entity::PrimaryMap;
+use wavelift_ir::{Function, Global, GlobalData, Result, Stage};
+use wavelift_isa::Target;
+
+/// Promoting a slot that holds the address of another may free that one; this many levels are followed.
+const PROMOTION_ROUNDS: usize = 4;
+
+/// The prepare stage.
+#[derive(Default)]
+pub struct Prepare {
+    editor: edit::Editor,
+    switches: switch::Switches,
+    pointers: pointers::Pointers,
+    promoter: promote::Promoter,
+    invariance: invariant::Invariance,
+    layout: layout::Layout,
+    arguments: arguments::Arguments,
+    canonical: canonical::Canonical,
+    order: order::Order,
+    uniformity: uniformity::Uniformity,
+    closer: close_loops::Closer,
+}
+
+impl Prepare {
+    /// Prepares `f`, a kernel of the module that has these `globals`.
+    pub fn run(&mut self, f: &mut Function, globals: &PrimaryMap<Global, GlobalData>, target: &Target) -> Result<()> {
+        // A refusal may leave edits behind that the next function must not see.
+        self.run_passes(f, globals, target).inspect_err(|_| self.editor = edit::Editor::default())
+    }
+
+    fn run_passes(
+        &mut self,
+        f: &mut Function,
+        globals: &PrimaryMap<Global, GlobalData>,
+        target: &Target,
+    ) -> Result<()> {
+        let Self { editor, pointers, .. } = self;
+        self.switches.lower(f)?;
+        tidy::run(f, editor);
+        pointers.analyse(f, &editor.cfg);
+        for _ in 0..PROMOTION_ROUNDS {
+            if !self.promoter.run(f, pointers, editor) {
+                break;
+            }
+            tidy::run(f, editor);
+            pointers.analyse(f, &editor.cfg);
+        }
+
+        address_spaces::run(f, pointers, editor)?;
+        self.invariance.mark(f, pointers, &editor.cfg);
+        self.layout.run(f, globals, target, pointers, editor)?;
+        editor.commit(f);
+        self.arguments.lower(f);
+        erase::run(f);
+
+        self.canonical.run(f, editor)?;
+        self.order.run(f, editor);
+        self.uniformity.mark(f, &editor.cfg);
+        self.closer.run(f, &self.uniformity.pending, editor);
+        f.stage = Stage::Prepare;
+        Ok(())
+    }
+}

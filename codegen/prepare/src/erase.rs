@@ -1,0 +1,38 @@
+//! Erases pointers to integers, and notes what the kernel reads of its launch.
+
+use wavelift_ir::{Function, Kind, Node, Op, Type, Value, ValueList, field};
+
+pub fn run(f: &mut Function) {
+    (f.resources.implicit_args, f.resources.last_workitem_axis) = (false, 0);
+    for node in f.nodes.values_mut().filter(|node| node.ty.kind() == Kind::Pointer) {
+        node.ty = Type::int(node.ty.element_bits()).with_lanes(node.ty.lanes());
+        if node.op == Op::PTRADD {
+            // On an address, `nsw` speaks of a signed offset and an unsigned base.
+            (node.op, node.imm) = (Op::IADD, field::NSW.set(node.imm, 0));
+        }
+    }
+    let mut segment = None;
+    for block in f.blocks.keys() {
+        for index in 0..f.insts(block).len() {
+            let inst = f.insts(block)[index];
+            match f.nodes[inst] {
+                Node { op: Op::WORKITEM_ID, imm, .. } => {
+                    f.resources.last_workitem_axis = f.resources.last_workitem_axis.max(field::AXIS.get(imm) as u8);
+                }
+                Node { op: Op::IMPLICIT_ARGS, .. } => lower_implicit_args(f, inst, &mut segment),
+                _ => {}
+            }
+        }
+    }
+    if let Some(segment) = segment {
+        f.resources.implicit_args = true;
+        f.blocks[wavelift_ir::Block::ENTRY].insts.insert(0, segment, &mut f.lists);
+    }
+}
+
+fn lower_implicit_args(f: &mut Function, inst: Value, segment: &mut Option<Value>) {
+    let segment = *segment.get_or_insert_with(|| f.make(Op::KERNARG_SEGMENT, Type::I64, &[], 0, f.loc));
+    let offset = f.constant(Type::I64, f.hidden_arguments_offset().into());
+    let args = ValueList::from_slice(&[segment, offset], &mut f.lists);
+    f.nodes[inst] = Node { op: Op::IADD, args, imm: field::NUW.mask() | field::INBOUNDS.mask(), ..f.nodes[inst] };
+}
