@@ -76,6 +76,11 @@ impl Term {
         }
     }
 
+    /// The name in `name...`.
+    pub fn spread(&self) -> Option<&str> {
+        self.symbol().ok()?.strip_suffix("...")
+    }
+
     /// The number that this term is.
     pub fn int(&self) -> Result<u64> {
         match self.kind {

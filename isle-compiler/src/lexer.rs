@@ -5,7 +5,7 @@ use logos::Logos;
 use crate::{Result, Span};
 
 /// How deep lists may nest, and how many tokens one form may have. The checker recurs over both.
-const NESTING_LIMIT: usize = 64;
+pub const NESTING_LIMIT: usize = 64;
 const FORM_LIMIT: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Logos)]

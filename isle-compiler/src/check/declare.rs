@@ -116,11 +116,9 @@ impl<'a> Checker<'a> {
                 let extractor = Extractor { parameters: parameters.list()?, pattern, clauses };
                 return self.add_name(&row.name, Meaning::Extractor(extractor));
             }
-            ("set", items) => {
-                return match self.sets.insert(&row.name.text, items) {
-                    Some(_) => Err(row.name.span.error(format!("there is already a set named `{}`", row.name.text))),
-                    None => Ok(()),
-                };
+            ("set", _) => {
+                self.sets.push(&row.name.text);
+                return Ok(());
             }
             ("term", _) => return expected("(term name (Type...) Type [partial])"),
             ("fact", _) => return expected("(fact name (Type...) Type)"),

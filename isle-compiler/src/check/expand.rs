@@ -1,6 +1,4 @@
-//! Expands `for` clauses and the sets in them.
-
-use std::collections::HashMap;
+//! Expands `for` clauses.
 
 use super::unknown;
 use crate::ast::{Name, Term, TermKind};
@@ -8,8 +6,6 @@ use crate::{Error, Result};
 
 /// The most instances of one rule.
 const INSTANCE_LIMIT: usize = 4096;
-
-type Sets<'a> = HashMap<&'a str, &'a [Term]>;
 
 /// A rule's text without its `for` clauses, and with one item of each in place of its names.
 pub struct Instance {
@@ -28,7 +24,7 @@ impl Instance {
     }
 }
 
-pub fn instances(sets: &Sets, name: &Name, body: &[Term]) -> Result<Vec<Instance>> {
+pub fn instances(sets: &[&str], name: &Name, body: &[Term]) -> Result<Vec<Instance>> {
     let (mut done, mut pending) = (Vec::new(), vec![Instance { bindings: Vec::new(), body: body.to_vec() }]);
     while let Some(mut instance) = pending.pop() {
         let Some(position) = instance.body.iter().position(|term| matches!(term.call(), Ok(("for", [_, ..])))) else {
@@ -39,7 +35,10 @@ pub fn instances(sets: &Sets, name: &Name, body: &[Term]) -> Result<Vec<Instance
         let (_, [names, items]) = clause.call()? else {
             return Err(clause.span.error("expected `(for name (item...))` or `(for (name...) ((item...)...))`"));
         };
-        for item in splice(sets, items.list()?, &mut Vec::new())?.into_iter().rev() {
+        for item in items.list()?.iter().rev() {
+            if let Some(set) = item.spread() {
+                return Err(unknown(item.span, format!("unknown set `{set}`"), set, sets.iter().copied()));
+            }
             let row = bind(names, item)?;
             let texts = row.iter().map(|(name, item)| (name.to_string(), item.to_string()));
             let bindings = instance.bindings.iter().cloned().chain(texts).collect();
@@ -50,34 +49,6 @@ pub fn instances(sets: &Sets, name: &Name, body: &[Term]) -> Result<Vec<Instance
         }
     }
     Ok(done)
-}
-
-/// The name in `name...`.
-pub fn spread(term: &Term) -> Option<&str> {
-    term.symbol().ok()?.strip_suffix("...")
-}
-
-/// `items`, with the items of each set in place of `set...`. The sets in `open` are being spliced already.
-fn splice<'a>(sets: &Sets<'a>, items: &'a [Term], open: &mut Vec<&'a str>) -> Result<Vec<&'a Term>> {
-    let mut spliced = Vec::new();
-    for item in items {
-        let Some(name) = spread(item) else {
-            spliced.push(item);
-            continue;
-        };
-        let missing = || unknown(item.span, format!("unknown set `{name}`"), name, sets.keys().copied());
-        let set = sets.get(name).ok_or_else(missing)?;
-        if open.contains(&name) {
-            return Err(item.span.error(format!("the set `{name}` holds itself")));
-        }
-        open.push(name);
-        spliced.extend(splice(sets, set, open)?);
-        open.pop();
-        if spliced.len() > INSTANCE_LIMIT {
-            return Err(item.span.error(format!("this list is past the limit of {INSTANCE_LIMIT} items")));
-        }
-    }
-    Ok(spliced)
 }
 
 /// Pairs the names of a `for` with the parts of one item. A name `_` leaves its part unused.
@@ -92,7 +63,7 @@ fn bind<'a>(names: &'a Term, item: &'a Term) -> Result<Vec<(&'a str, &'a Term)>>
 fn substitute_all(terms: &[Term], row: &[(&str, &Term)]) -> Vec<Term> {
     let mut out = Vec::with_capacity(terms.len());
     for term in terms {
-        match spread(term).and_then(|name| item_for(name, row)?.list().ok()) {
+        match term.spread().and_then(|name| item_for(name, row)?.list().ok()) {
             Some(items) => out.extend_from_slice(items),
             None => out.push(substitute(term, row)),
         }

@@ -2,7 +2,7 @@
 
 use super::node::FieldValue;
 use super::scope::{Context, ScopeId};
-use super::{Meaning, arity, exactly, expand::spread, unknown};
+use super::{Meaning, arity, exactly, unknown};
 use crate::ast::{Term, TermKind};
 use crate::*;
 
@@ -74,7 +74,7 @@ impl<'a> Context<'a> {
         let function = &self.checker.program[id];
         match &function.body {
             _ if !function.parameters.is_empty() => None,
-            _ if (span.file + 1..=function.span.file).contains(&self.checker.compiled_files) => None,
+            _ if !super::is_in_reach(function.span, span, self.checker.compiled_files) => None,
             Body::Expression(constant @ Expr::Constant(_)) => Some((constant.clone(), function.result)),
             Body::Expression(_) => Some((Expr::Call(id, Vec::new()), function.result)),
             _ => None,
@@ -282,7 +282,7 @@ impl<'a> Context<'a> {
     }
 
     fn variadic_operand(&mut self, scope: ScopeId, term: &'a Term, number_type: &Expr) -> Result<Operand> {
-        if let Some(name) = spread(term) {
+        if let Some(name) = term.spread() {
             return Ok(Operand::List(of_sort(term.span, self.name(scope, term.span, name)?, Sort::List)?));
         }
         if let Ok(("each", arguments)) = self.call(scope, term) {

@@ -8,6 +8,7 @@ mod node;
 mod pattern;
 mod rule;
 mod scope;
+mod sets;
 
 use std::collections::{HashMap, HashSet};
 
@@ -38,12 +39,13 @@ struct Checker<'a> {
     /// How many of the files are already Rust, and so must mean what they meant without the others.
     compiled_files: usize,
     names: HashMap<String, Meaning<'a>>,
-    sets: HashMap<&'a str, &'a [Term]>,
+    sets: Vec<&'a str>,
     /// For each name of a field's value, the field and the number. The same name may serve several fields.
     field_values: HashMap<String, Vec<(String, u64)>>,
 }
 
 pub fn program(items: &[Item], compiled_files: usize) -> Result<Program> {
+    let items = &sets::splice(items, compiled_files)?;
     let mut checker = Checker { compiled_files, ..Checker::default() };
     checker.declare(items)?;
     let (mut errors, mut seen) = (Vec::new(), HashSet::new());
@@ -91,6 +93,11 @@ fn has_catch_all(program: &Program, term: FunctionId) -> Result<()> {
             .error(format!("`{name}` is not `partial`, so it needs a rule that matches everything")));
     }
     Ok(())
+}
+
+/// Whether a constant or a set is known at a place. One in a loaded file must not capture a compiled rule's variable.
+fn is_in_reach(declared: Span, used: Span, compiled_files: usize) -> bool {
+    declared.file < compiled_files || used.file >= compiled_files
 }
 
 /// The error for a name that is not among `known`, with the nearest of them if one is near.

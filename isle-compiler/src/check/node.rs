@@ -1,7 +1,7 @@
 //! The shape that patterns and expressions share for a node: `(operation [type] operand... :field [value]...)`.
 
 use super::scope::{Context, ScopeId};
-use super::{expand::spread, unknown};
+use super::unknown;
 use crate::ast::{Term, TermKind};
 use crate::{Bits, Operation, Result, Span};
 
@@ -47,7 +47,7 @@ impl<'a> Context<'a> {
             let plural = if count == 1 { "" } else { "s" };
             return Err(span.error(format!("`{name}` takes {typed}{least}{count} operand{plural}")));
         }
-        if let Some(list) = operands.iter().find(|operand| !operation.variadic && spread(operand).is_some()) {
+        if let Some(list) = operands.iter().find(|operand| !operation.variadic && operand.spread().is_some()) {
             return Err(list.span.error(format!("`{name}` is not variadic")));
         }
         Ok(NodeSyntax { ty, operands, fields: self.fields(scope, operation, keyed)? })

@@ -2,7 +2,7 @@
 
 use super::node::FieldValue;
 use super::scope::{Context, Scope, ScopeId};
-use super::{Extractor, Meaning, arity, exactly, expand::spread, unknown};
+use super::{Extractor, Meaning, arity, exactly, unknown};
 use crate::ast::{Term, TermKind};
 use crate::*;
 
@@ -148,7 +148,7 @@ impl<'a> Context<'a> {
         let ty = syntax.ty.map(|ty| self.pattern(scope, ty, Sort::Type)).transpose()?;
         let (mut operands, mut list, mut fields) = (Vec::new(), None, Vec::new());
         for operand in syntax.operands {
-            match spread(operand).filter(|_| syntax.operands.len() == 1) {
+            match operand.spread().filter(|_| syntax.operands.len() == 1) {
                 Some(name) => {
                     let kind = self.variable_pattern(scope, operand.span, name, Sort::List)?;
                     list = Some(Pattern { kind, span: operand.span });
