@@ -1,1 +1,3 @@
 //! Fuzzing and proofs for wavelift.
+
+pub mod kernels;

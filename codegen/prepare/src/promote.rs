@@ -3,9 +3,9 @@
 //! A slot qualifies if its address is only used for plain loads and stores at constant offsets within it. It is cut
 //! wherever an access starts or ends, and each piece becomes a variable.
 
-use cranelift_entity::EntitySet;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use wavelift_ir::ssa::Variable;
-use wavelift_ir::{Function, Kind, Loc, Op, Type, Value, field};
+use wavelift_ir::{Function, Loc, Op, Type, Value, field};
 
 use crate::edit::{Editor, Place};
 use crate::pointers::{Pointers, address_operand, is_pointer, pointer_arguments};
@@ -14,6 +14,7 @@ use crate::pointers::{Pointers, address_operand, is_pointer, pointer_arguments};
 pub struct Promoter {
     kept: EntitySet<Value>,
     accesses: Vec<Access>,
+    first_accesses: SecondaryMap<Value, Option<Access>>,
     /// Each slot, paired with each offset at which it is cut, in order.
     cuts: Vec<(Value, u32)>,
     /// The piece that starts at each cut, once it is used.
@@ -59,6 +60,7 @@ impl Promoter {
     fn find_accesses(&mut self, f: &Function, pointers: &Pointers) {
         self.kept.clear();
         self.accesses.clear();
+        self.first_accesses.clear();
         for &place in &pointers.places {
             let op = f.nodes[place.inst].op;
             if op == Op::ALLOCA && pointers.escapes(place.inst) {
@@ -67,7 +69,8 @@ impl Promoter {
             self.kept.extend(pointer_arguments(f, place).filter_map(|(_, _, arg)| slot_of(f, pointers, arg)));
             let Some(address) = address_operand(op).map(|index| f.args(place.inst)[index]) else { continue };
             let Some(slot) = slot_of(f, pointers, address) else { continue };
-            match Access::new(f, place, slot, pointers.origin(f, address).and_then(|origin| origin.offset)) {
+            let access = Access::new(f, place, slot, pointers.origin(f, address).and_then(|origin| origin.offset));
+            match access.filter(|&access| self.first_accesses[slot].get_or_insert(access).mixes_with(access)) {
                 Some(access) => self.accesses.push(access),
                 None => _ = self.kept.insert(slot),
             }
@@ -98,22 +101,19 @@ impl Promoter {
         } else if parts.iter().all(|&part| f.nodes[part].ty.bits() * parts.len() as u32 == access.ty.bits()) {
             editor.insert(f, place, Op::CONCAT, access.ty, &parts, 0)
         } else {
-            let mut value = f.make(Op::UNDEF, whole_bytes(access.ty), &[], 0, Loc::NONE);
+            let mut value = f.make(Op::UNDEF, access.ty, &[], 0, Loc::NONE);
             for (cut, part) in cuts.zip(parts) {
                 let at = field::AT.of(self.bit_offset(cut, access));
-                value = editor.insert(f, place, Op::INSERT, f.nodes[value].ty, &[value, part], at);
+                value = editor.insert(f, place, Op::INSERT, access.ty, &[value, part], at);
             }
-            part_of(f, place, value, 0, access.ty, editor)
+            value
         };
         editor.replace(place.inst, value);
     }
 
     fn store(&mut self, f: &mut Function, access: Access, editor: &mut Editor) {
         let place = access.place;
-        let mut value = f.args(place.inst)[0];
-        if whole_bytes(access.ty) != access.ty {
-            value = editor.insert(f, place, Op::ZEXT, whole_bytes(access.ty), &[value], 0);
-        }
+        let value = f.args(place.inst)[0];
         for cut in self.cuts_of(access) {
             let (variable, ty) = self.piece(cut, access, editor);
             let part = part_of(f, place, value, self.bit_offset(cut, access), ty, editor);
@@ -137,9 +137,10 @@ impl Promoter {
     fn piece(&mut self, cut: usize, access: Access, editor: &mut Editor) -> (Variable, Type) {
         let bytes = self.cuts[cut + 1].1 - self.cuts[cut].1;
         *self.pieces[cut].get_or_insert_with(|| {
-            let element = whole_bytes(access.ty).element();
+            let element = access.ty.element();
             let ty = match bytes {
-                _ if (bytes * 8).is_multiple_of(element.bits()) && element.bits().is_multiple_of(8) => {
+                _ if bytes == access.ty.bytes() => access.ty,
+                _ if fills_bytes(element) && bytes.is_multiple_of(element.bytes()) => {
                     element.with_lanes(bytes / element.bytes())
                 }
                 ..=8 => Type::int(bytes * 8),
@@ -158,9 +159,12 @@ impl Access {
         let offset = u32::try_from(offset?).ok()?;
         let plain = matches!(node.op, Op::LOAD | Op::STORE) && !field::VOLATILE.is_set(node.imm);
         let inside = u64::from(offset) + u64::from(ty.bytes()) <= field::SIZE.get(f.nodes[slot].imm);
-        let padded_int = ty.kind() == Kind::Int && ty.lanes() == 1 && ty.bytes() * 8 <= Type::LIMIT;
-        let divisible = (ty.bits().is_multiple_of(8) || padded_int) && ty.bytes() <= Type::LIMIT;
-        (plain && inside && divisible).then_some(Self { place, slot, offset, ty })
+        (plain && inside && ty.bytes() <= Type::LIMIT).then_some(Self { place, slot, offset, ty })
+    }
+
+    /// A type that does not fill its bytes, such as i1, cannot be cut, so it must be all that its slot holds.
+    fn mixes_with(self, other: Self) -> bool {
+        fills_bytes(self.ty) && fills_bytes(other.ty) || (self.offset, self.ty) == (other.offset, other.ty)
     }
 }
 
@@ -168,9 +172,8 @@ fn slot_of(f: &Function, pointers: &Pointers, value: Value) -> Option<Value> {
     pointers.base(value).filter(|&base| is_pointer(f, value) && f.nodes[base].op == Op::ALLOCA)
 }
 
-/// The type that fills the bytes which `ty` touches.
-fn whole_bytes(ty: Type) -> Type {
-    if ty.bits().is_multiple_of(8) { ty } else { Type::int(ty.bytes() * 8) }
+fn fills_bytes(ty: Type) -> bool {
+    ty.bits().is_multiple_of(8)
 }
 
 fn part_of(f: &mut Function, place: Place, value: Value, at: u64, ty: Type, editor: &mut Editor) -> Value {

@@ -1,0 +1,8 @@
+//! Seeded tests on random kernels.
+
+mod control_flow;
+
+/// How many kernels a test tries: `quick`, unless the environment variable `WAVELIFT_FUZZ_CASES` says otherwise.
+fn cases(quick: u64) -> u64 {
+    std::env::var("WAVELIFT_FUZZ_CASES").map_or(quick, |count| count.parse().expect("a number of cases"))
+}
