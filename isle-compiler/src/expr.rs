@@ -29,7 +29,7 @@ impl Constant {
 impl fmt::Display for Constant {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Int(small @ 0..256) => write!(f, "{small}"),
+            Self::Int(small @ 0..=1024) => write!(f, "{small}"),
             Self::Int(large) => write!(f, "{large:#x}"),
             Self::Bool(truth) => write!(f, "{truth}"),
             Self::Type(ty) => write!(f, "{ty}"),

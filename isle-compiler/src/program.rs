@@ -189,7 +189,7 @@ pub struct Variable {
 pub struct Rule {
     /// The name as written, followed by its `for` items if it has any: `lower-add[i32,v_add_u32]`.
     pub name: String,
-    /// Each name of its `for` clauses, with the item in its place.
+    /// Each name of its `for` clauses that it uses, with the item in its place.
     pub bindings: Vec<(String, String)>,
     /// The place of its name, which all instances share.
     pub span: Span,

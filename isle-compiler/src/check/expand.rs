@@ -39,7 +39,8 @@ pub fn instances(sets: &[&str], name: &Name, body: &[Term]) -> Result<Vec<Instan
             if let Some(set) = item.spread() {
                 return Err(unknown(item.span, format!("unknown set `{set}`"), set, sets.iter().copied()));
             }
-            let row = bind(names, item)?;
+            let mut row = bind(names, item)?;
+            row.retain(|(name, _)| instance.body.iter().any(|term| mentions(term, name)));
             let texts = row.iter().map(|(name, item)| (name.to_string(), item.to_string()));
             let bindings = instance.bindings.iter().cloned().chain(texts).collect();
             pending.push(Instance { bindings, body: substitute_all(&instance.body, &row) });
@@ -58,6 +59,15 @@ fn bind<'a>(names: &'a Term, item: &'a Term) -> Result<Vec<(&'a str, &'a Term)>>
     let parts = parts.ok_or_else(|| item.span.error(format!("expected a list of {} items", names.len())))?;
     let named = names.iter().zip(parts).filter(|(name, _)| name.symbol() != Ok("_"));
     named.map(|(name, part)| Ok((name.symbol()?, part))).collect()
+}
+
+fn mentions(term: &Term, name: &str) -> bool {
+    match &term.kind {
+        TermKind::Symbol(own) => own == name || term.spread() == Some(name),
+        TermKind::Bind(own, inner) => own.text == name || mentions(inner, name),
+        TermKind::List(terms) => terms.iter().any(|term| mentions(term, name)),
+        _ => false,
+    }
 }
 
 fn substitute_all(terms: &[Term], row: &[(&str, &Term)]) -> Vec<Term> {

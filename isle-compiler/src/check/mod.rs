@@ -69,12 +69,8 @@ impl Checker<'_> {
         let mut seen = HashSet::new();
         for instance in expand::instances(&self.sets, name, body)? {
             let rule = rule::check(self, name, &instance).map_err(|error| instance.explain(error))?;
-            if let Some(rule) = rule {
-                if !seen.insert(rule.name.clone()) {
-                    return Err(name.span.error(format!("`for` gives `{}` twice", rule.name)));
-                }
-                self.program.rules.push(rule);
-            }
+            // Items that differ only in parts that the rule does not use give the same instance.
+            self.program.rules.extend(rule.filter(|rule| seen.insert(rule.name.clone())));
         }
         if self.program.rules.len() == before {
             return Err(name.span.error("this rule never applies: a guard is always false, or a `for` is empty"));

@@ -88,6 +88,9 @@ impl Writer<'_> {
         if *then == Expr::TRUE && self.needs_no_statement(otherwise) {
             return Code::compound(format!("{condition} || {}", self.expression(otherwise)));
         }
+        if [then, otherwise] == [&Expr::int(1), &Expr::int(0)] {
+            return Code::atom(format!("u64::from({})", condition.text));
+        }
         let name = self.fresh_name("chosen");
         self.open(format!("let {name}: {} = if {}", rust_type(sort), condition.text));
         let then = self.expression(then).text;

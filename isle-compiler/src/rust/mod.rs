@@ -93,6 +93,9 @@ impl<'a> Writer<'a> {
         self.line("");
         self.doc(function);
         self.line(ALLOW);
+        if function.effect < Effect::Builds {
+            self.line("#[inline]");
+        }
         let signature = self.signature(function, graph);
         self.open(format!("fn {}{generics}{signature}", identifier(&function.name)));
         let result = self.expression(body).text;

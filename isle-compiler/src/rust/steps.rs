@@ -50,7 +50,7 @@ impl Writer<'_> {
             None => self.source(&matcher.slots[slot]),
         };
         match arms {
-            [(Constant::Bool(truth), first), rest @ ..] => {
+            [rest @ .., (Constant::Bool(truth), first)] => {
                 self.open(if *truth { format!("if {}", value.text) } else { format!("if !{value}") });
                 self.steps(matcher, first);
                 for (_, second) in rest {

@@ -11,7 +11,7 @@ pub struct Case {
     pub rule: RuleId,
     /// The operation of the root node, if the term has one and the rule names it.
     pub root: Option<OperationId>,
-    /// The cheap conditions, then the others in the order written.
+    /// The cheap conditions, those nearest the root first, then the others in the order written.
     pub conditions: Vec<Condition>,
     /// The sub-pattern or clause that each condition comes from.
     pub origins: HashMap<Condition, Span>,
@@ -89,7 +89,10 @@ impl<'a> Flattener<'a> {
             Walk { table: self, rule, case, variables, swaps, span: rule.span, taken: Vec::new(), possible: true };
         walk.rule();
         let Walk { mut case, possible, .. } = walk;
-        case.conditions.sort_by_key(|condition| !self.slots[condition.slot].cheap);
+        case.conditions.sort_by_key(|condition| match &self.slots[condition.slot] {
+            SlotInfo { cheap: true, needs, .. } => needs.len(),
+            _ => usize::MAX,
+        });
         possible.then_some(case)
     }
 
@@ -145,8 +148,7 @@ struct Walk<'w, 'a> {
 impl Walk<'_, '_> {
     fn rule(&mut self) {
         let (program, rule) = (self.table.program, self.rule);
-        // Most runs want no `(saturate)` rule and all of the others, which decides whether asking first saves work.
-        if rule.relation == Relation::Saturate {
+        if program[rule.term].offers_results() {
             self.require(Source::Wants(rule.relation), Constant::Bool(true));
         }
         for test in &rule.features {
@@ -155,10 +157,6 @@ impl Walk<'_, '_> {
         }
         for (parameter, pattern) in rule.patterns.iter().enumerate() {
             self.pattern(pattern, parameter);
-        }
-        if program[rule.term].offers_results() {
-            self.span = rule.span;
-            self.require(Source::Wants(rule.relation), Constant::Bool(true));
         }
         for clause in &rule.clauses {
             self.span = clause.span;

@@ -95,6 +95,7 @@ impl Merger<'_> {
                 }
             }
         }
+        arms.sort_by_key(|&(constant, _)| constant);
         (Step::Switch(slot, arms), total_truths == 2)
     }
 }

@@ -28,7 +28,7 @@ fn deep_and_long_forms_meet_a_limit() {
 fn for_gives_every_combination_that_its_guards_allow() {
     let program = program(
         "\u{feff}(set small i8 i16)\r\n(set ints small... i32)\r\n\
-         (rule widen (simplify (op to (trunc from x))) (for op (zext sext)) (for from (small...)) (for to (ints...))
+         (rule widen (simplify (op to (trunc from x))) (for (op unused) ((zext 0) (sext 1) (sext 2))) (for from (small...)) (for to (ints...))
             (if (!= from to)) (if (!= to i8)) x)",
     );
     let names: Vec<_> = program.rules[1..].iter().map(|rule| rule.name.as_str()).collect();

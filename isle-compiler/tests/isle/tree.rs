@@ -40,14 +40,14 @@ fn block(program: &Program, matcher: &Matcher, steps: &[Step]) -> String {
 fn rules_that_exclude_each_other_share_switches_whatever_their_rank() {
     let rules = "(rule a (lower vgpr (isub i32 x (const _ _))) x) (rule b (lower sgpr (isub i32 x _)) x)
                  (rule c (lower vgpr (isub i16 x _)) x) (rule d (lower vgpr (isub i32 x _)) x)";
-    assert_eq!(outline("lower", rules), "isub: parameter[1 type[i32 const(a) d | i16 c] | 0 type[i32 b]]");
+    assert_eq!(outline("lower", rules), "isub: parameter[0 type[i32 b] | 1 type[i16 c | i32 const(a) d]]");
 }
 
 #[test]
 fn a_search_is_shared_and_its_constants_are_switched_on() {
     let rules =
         "(rule zero (bank (shl _ _ 0)) 0) (rule one (bank (shl _ _ 1)) 1) (rule any (bank (shl _ _ (const _ _))) 2)";
-    assert_eq!(outline("bank", rules), "shl: const(field[1 one | 0 zero] any) ...");
+    assert_eq!(outline("bank", rules), "shl: const(field[0 zero | 1 one] any) ...");
 }
 
 #[test]
