@@ -51,7 +51,7 @@ impl AddressSpace {
 }
 
 /// A scalar or a vector of scalars; a vector of one lane is its scalar. In machine IR, a bank and a number of dwords.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Type(u32);
 
 #[allow(missing_docs)]
@@ -107,6 +107,11 @@ impl Type {
     /// This type with elements of another width.
     pub const fn with_element_bits(self, bits: u32) -> Self {
         Self(self.0 & !(0xfff << 8) | bits << 8)
+    }
+
+    /// The word that it is packed into.
+    pub const fn to_bits(self) -> u32 {
+        self.0
     }
 
     /// What its elements are.

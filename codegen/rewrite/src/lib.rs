@@ -1,1 +1,110 @@
 //! The e-graphs that simplify, legalize and select by rule.
+//!
+//! Needs a function that has been through the prepare stage. Leaves it at any stage up to fold, with the same blocks and
+//! edges. `docs/architecture.md` says what keeps this sound.
+
+mod egraph;
+mod facts;
+mod generic;
+mod graph;
+mod import;
+mod known;
+mod machine;
+mod operands;
+mod place;
+mod saturate;
+mod select;
+
+use wavelift_ir::{Function, Result, Stage, cfg::Cfg};
+use wavelift_isa::Target;
+
+use egraph::EGraph;
+use import::Importer;
+use place::Placer;
+use saturate::Saturation;
+use select::Selector;
+
+/// The matchers generated from `rules/`.
+mod rules {
+    use smallvec::SmallVec;
+    use wavelift_ir::{Op, Type, Value};
+    use wavelift_isa::Feature;
+
+    use crate::graph::{Graph, Relation};
+
+    include!(concat!(env!("OUT_DIR"), "/rules.rs"));
+}
+
+/// How hard to try.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum OptLevel {
+    /// Only the rules that legal code needs.
+    O0,
+    /// Every rule, once, as each node enters an acyclic e-graph.
+    #[default]
+    O1,
+    /// Also the equalities to saturation in `egg`, if that gives cheaper code.
+    O2,
+}
+
+/// What a [`Rewriter`] does.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// The last stage to run.
+    pub until: Stage,
+    /// How hard to try.
+    pub level: OptLevel,
+    /// Treat every float operation as if it had the `contract` flag.
+    pub contract_everywhere: bool,
+}
+
+/// The stages from simplify to fold.
+#[derive(Default)]
+pub struct Rewriter {
+    cfg: Cfg,
+    graph: EGraph,
+    importer: Importer,
+    selector: Selector,
+    placer: Placer,
+}
+
+impl Rewriter {
+    /// Takes `f` from its stage to `options.until`, or to fold if that comes first.
+    pub fn run(&mut self, f: &mut Function, target: &Target, options: &Options) -> Result<()> {
+        let options = Options { until: options.until.min(Stage::Fold), ..*options };
+        if f.stage >= options.until {
+            return Ok(());
+        }
+        self.cfg.compute(f);
+        if options.level < OptLevel::O2 || f.stage >= Stage::Select {
+            return self.rewrite(f, target, &options, None).map(drop);
+        }
+        let mut saturated = f.clone();
+        let cost = self.rewrite(f, target, &options, None)?;
+        self.rewrite(&mut saturated, target, &Options { until: options.until.min(Stage::Legalize), ..options }, None)?;
+        self.graph.reset(&saturated, target, &options);
+        let mut saturation = Saturation::new(&saturated, &self.cfg, &mut self.graph);
+        if self.rewrite(&mut saturated, target, &options, Some(&mut saturation))? < cost {
+            *f = saturated;
+        }
+        Ok(())
+    }
+
+    /// One trip through the acyclic e-graph. Gives the estimated cost of the result.
+    fn rewrite(
+        &mut self,
+        f: &mut Function,
+        target: &Target,
+        options: &Options,
+        saturation: Option<&mut Saturation>,
+    ) -> Result<u64> {
+        self.graph.reset(f, target, options);
+        self.importer.run(&mut self.graph, f, saturation);
+        self.selector.run(&mut self.graph, f, &self.cfg, &self.importer, options.until >= Stage::Select);
+        if let Some(error) = self.graph.error.take() {
+            return Err(error);
+        }
+        f.stage = options.until;
+        Ok(self.placer.run(&self.graph, &self.selector, &self.cfg, f))
+    }
+}

@@ -1,0 +1,260 @@
+//! The acyclic e-graph: nodes in a flat array, each after its operands.
+//!
+//! Pure nodes are hash-consed. Pinned nodes are the skeleton: they stay in their block, in the order of the array. A
+//! class is a lone node or an `either` of its members. Making an `either` leaves the members' own classes alone, so a
+//! form that is only a refinement never stands in for the form that it refines.
+
+use std::hash::Hasher;
+
+use cranelift_entity::{EntityRef, PrimaryMap, packed_option::PackedOption};
+use hashbrown::HashTable;
+use rustc_hash::FxHasher;
+use wavelift_ir::{Attributes, Block, Error, Function, Loc, Op, Resources, Stage, Type, Value};
+use wavelift_isa::{Feature, Target};
+
+use crate::graph::{Graph, Relation};
+use crate::known::Known;
+use crate::{OptLevel, Options};
+
+/// The most rules that may be building their results, one within another.
+const DEPTH_LIMIT: u32 = 100;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Node {
+    pub op: Op,
+    pub ty: Type,
+    pub imm: u64,
+    first_arg: u32,
+    arg_count: u32,
+    pub loc: Loc,
+    /// The block of the instruction that it was first made for.
+    pub home: Block,
+    /// The deepest block that holds a pinned node or parameter which it depends on.
+    pub anchor: Block,
+    pub pinned: bool,
+    pub known: Known,
+    /// What the rules made of it.
+    pub class: Value,
+    /// How many live nodes use it.
+    pub uses: u32,
+    /// What stands for it in the output, once that is settled.
+    pub chosen: PackedOption<Value>,
+    /// Its cost with that of the operands that only it uses.
+    pub cost: u16,
+}
+
+/// Which sets of rules run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sets {
+    pub simplify: bool,
+    pub legalize: bool,
+    pub fold: bool,
+    /// New nodes are not rewritten, and every equality that matches is collected for `egg`.
+    pub saturating: bool,
+    pub contract_everywhere: bool,
+}
+
+#[derive(Default)]
+pub struct EGraph {
+    pub nodes: PrimaryMap<Value, Node>,
+    operands: Vec<Value>,
+    table: HashTable<(u32, Value)>,
+    pub target: Option<Target>,
+    pub attributes: Attributes,
+    pub resources: Resources,
+    pub sets: Sets,
+    /// The block and place that new nodes get.
+    pub here: (PackedOption<Block>, Loc),
+    /// How many rules are building their results, one within another.
+    pub depth: u32,
+    /// Results that did not end the search, innermost search last.
+    pub alternatives: Vec<Value>,
+    /// The first refusal. Rewriting goes on with `undef`, so that no rule has to pass errors up.
+    pub error: Option<Error>,
+}
+
+impl EGraph {
+    pub fn reset(&mut self, f: &Function, target: &Target, options: &Options) {
+        self.clear();
+        self.table.reserve(3 * f.nodes.len(), |&(hash, _)| spread(hash));
+        (self.target, self.attributes, self.resources) = (Some(*target), f.attributes, f.resources);
+        let optimise = options.level > OptLevel::O0;
+        self.sets = Sets {
+            simplify: optimise,
+            legalize: options.until >= Stage::Legalize,
+            fold: optimise && options.until >= Stage::Fold,
+            saturating: false,
+            contract_everywhere: options.contract_everywhere,
+        };
+    }
+
+    pub fn clear(&mut self) {
+        self.nodes.clear();
+        self.operands.clear();
+        self.table.clear();
+        self.here = (Block::ENTRY.into(), Loc::NONE);
+    }
+
+    /// Adds a node that no search will find. A pinned one is anchored where it stands.
+    #[inline]
+    pub fn push(&mut self, op: Op, ty: Type, args: &[Value], imm: u64, pinned: bool) -> Value {
+        let (mut anchor, mut cost) = (Block::ENTRY, op.opcode().map_or(0, |opcode| opcode.info().cost.into()));
+        for &arg in args {
+            let arg = &self.nodes[arg];
+            anchor = anchor.max(arg.anchor);
+            cost = u16::saturating_add(cost, if arg.uses > 1 || arg.pinned { 0 } else { arg.cost });
+        }
+        let value = self.push_unlinked(op, ty, args, imm);
+        let node = &mut self.nodes[value];
+        (node.anchor, node.cost, node.pinned) = (if pinned { node.home } else { anchor }, cost, pinned);
+        value
+    }
+
+    /// Adds a node without looking at its operands, which need not exist yet.
+    #[inline]
+    pub fn push_unlinked(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
+        let first_arg = self.operands.len() as u32;
+        self.operands.extend(args.iter().copied());
+        self.nodes.push(Node {
+            op,
+            ty,
+            imm,
+            first_arg,
+            arg_count: args.len() as u32,
+            loc: self.here.1,
+            home: self.here.0.unwrap(),
+            anchor: Block::ENTRY,
+            pinned: false,
+            known: Known::NOTHING,
+            class: self.nodes.next_key(),
+            uses: 0,
+            chosen: None.into(),
+            cost: 0,
+        })
+    }
+
+    /// Takes back a node that nothing refers to, if it is still the last.
+    #[inline]
+    pub fn discard(&mut self, value: Value) {
+        if value.index() + 1 == self.nodes.len() {
+            self.operands.truncate(self.nodes[value].first_arg as usize);
+            let mut nodes = Vec::from(std::mem::take(&mut self.nodes));
+            nodes.pop();
+            self.nodes = nodes.into();
+        }
+    }
+
+    /// Finds a pure node, or adds it; says whether it is new.
+    #[inline]
+    pub fn intern(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> (Value, bool) {
+        let mut hasher = FxHasher::default();
+        hasher.write_u64(imm);
+        hasher.write_u64(op.index() as u64 | u64::from(ty.to_bits()) << 16);
+        args.iter().for_each(|arg| hasher.write_u32(arg.as_u32()));
+        let hash = hasher.finish() as u32;
+        let same = |&(other, value): &(u32, Value)| {
+            other == hash && {
+                let node = &self.nodes[value];
+                node.op == op && node.ty == ty && node.imm == imm && self.args(value).iter().eq(args)
+            }
+        };
+        if let Some(&(_, value)) = self.table.find(spread(hash), same) {
+            return (value, false);
+        }
+        let value = self.push(op, ty, args, imm, false);
+        self.table.insert_unique(spread(hash), (hash, value), |&(hash, _)| spread(hash));
+        (value, true)
+    }
+
+    /// Runs rules on an `op`, unless so many are under way that they must be going round in circles.
+    #[inline]
+    pub fn nested(&mut self, op: Op, rules: impl FnOnce(&mut Self) -> Value) -> Value {
+        if self.depth >= DEPTH_LIMIT {
+            return self.refuse_depth(op);
+        }
+        self.depth += 1;
+        let value = rules(self);
+        self.depth -= 1;
+        value
+    }
+
+    #[cold]
+    fn refuse_depth(&mut self, op: Op) -> Value {
+        self.refuse(format!("rewriting `{}` passes the limit of {DEPTH_LIMIT} nested rules", op.name()), Type::vgprs(1))
+    }
+
+    /// Refuses the function at the current place, unless it is refused already.
+    #[cold]
+    pub fn refuse(&mut self, message: String, ty: Type) -> Value {
+        self.error.get_or_insert(self.here.1.error(message));
+        let value = self.push(Op::UNDEF, ty, &[], 0, false);
+        self.nodes[value].chosen = value.into();
+        value
+    }
+}
+
+/// The table takes its bucket from the low bits and its tag from the high ones.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl Graph for EGraph {
+    #[inline]
+    fn member(&self, class: Value, nth: usize) -> Option<Value> {
+        if self.nodes[class].op == Op::EITHER {
+            self.args(class).get(nth).copied()
+        } else {
+            (nth == 0).then_some(class)
+        }
+    }
+
+    #[inline]
+    fn op(&self, node: Value) -> Op {
+        self.nodes[node].op
+    }
+
+    #[inline]
+    fn ty(&self, node: Value) -> Type {
+        self.nodes[node].ty
+    }
+
+    #[inline]
+    fn imm(&self, node: Value) -> u64 {
+        self.nodes[node].imm
+    }
+
+    #[inline]
+    fn args(&self, node: Value) -> &[Value] {
+        let node = &self.nodes[node];
+        &self.operands[node.first_arg as usize..][..node.arg_count as usize]
+    }
+
+    fn has(&self, feature: Feature) -> bool {
+        self.target.is_some_and(|target| target.has(feature))
+    }
+
+    fn make(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
+        self.add_generic(op, ty, args, imm)
+    }
+
+    fn make_machine(&mut self, op: Op, args: &[Value], imm: u64) -> Value {
+        self.add_machine(op, args, imm)
+    }
+
+    #[inline]
+    fn wants(&self, relation: Relation) -> bool {
+        relation != if self.sets.saturating { Relation::Refines } else { Relation::Saturate }
+    }
+
+    #[inline]
+    fn accept(&mut self, relation: Relation, result: Value) -> bool {
+        let goes_on = self.sets.saturating || relation == Relation::Alternative;
+        if goes_on {
+            self.alternatives.push(result);
+        }
+        !goes_on
+    }
+
+    #[inline]
+    fn fired(&mut self, _rule: u32) {}
+}

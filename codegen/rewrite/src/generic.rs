@@ -1,0 +1,113 @@
+//! What happens as a generic node enters the e-graph: constant folding, then `legalize`, then `simplify`.
+//!
+//! A rule builds its result through the same door, so the class that comes back is legal and simplified throughout.
+
+use smallvec::SmallVec;
+use wavelift_ir::{Kind, Op, Traits, Type, Value};
+
+use crate::egraph::EGraph;
+use crate::graph::Graph;
+use crate::known::Known;
+use crate::rules;
+
+/// Past this many rules within one another, nodes are no longer simplified.
+const SIMPLIFY_DEPTH: u32 = 10;
+/// The most forms that a class holds.
+const MEMBERS: usize = 4;
+
+impl EGraph {
+    /// The class of a generic node.
+    pub fn add_generic(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
+        if op == Op::CONST {
+            return self.constant(ty, imm);
+        }
+        if op.is(Traits::EFFECT) {
+            let node = self.push(op, ty, args, imm, true);
+            self.analyse(node);
+            let class = self.rewrite(node);
+            self.nodes[node].pinned = class == node;
+            return class;
+        }
+        let (node, new) = match *args {
+            [a, b] if a > b && op.is(Traits::COMMUTATIVE) => self.intern(op, ty, &[b, a], imm),
+            [a, b, c] if a > b && op.is(Traits::COMMUTATIVE) => self.intern(op, ty, &[b, a, c], imm),
+            _ => self.intern(op, ty, args, imm),
+        };
+        if new {
+            self.analyse(node);
+            self.nodes[node].class = self.evaluate(node).unwrap_or_else(|| self.rewrite(node));
+        }
+        self.nodes[node].class
+    }
+
+    /// A constant, which is the same in generic and machine IR.
+    #[inline]
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        let (value, new) = self.intern(Op::CONST, ty, &[], bits & ty.ones());
+        if new {
+            let node = &mut self.nodes[value];
+            (node.known, node.chosen) = (Known { maybe: node.imm, constant: true, divergent: false }, value.into());
+        }
+        value
+    }
+
+    pub fn analyse(&mut self, value: Value) {
+        let (node, args) = (&self.nodes[value], self.args(value));
+        let arg = |index: usize| (self.nodes[args[index]].ty, self.nodes[args[index]].known);
+        self.nodes[value].known = Known::of(node.op, node.ty, node.imm, args.len(), arg, &self.attributes);
+    }
+
+    /// The constant that a pure node is, by the one semantics or because no bit of it can be set.
+    fn evaluate(&mut self, value: Value) -> Option<Value> {
+        let (node, args) = (&self.nodes[value], self.args(value));
+        if node.known.maybe == 0 && node.ty.kind() == Kind::Int && node.ty.lanes() == 1 {
+            return Some(self.constant(node.ty, 0));
+        }
+        if args.is_empty() || !args.iter().all(|&arg| self.nodes[arg].known.constant) || node.ty.lanes() > 1 {
+            return None;
+        }
+        let args: SmallVec<[_; 4]> =
+            args.iter().map(|&arg| (self.nodes[arg].ty, self.nodes[arg].known.maybe)).collect();
+        let bits = wavelift_semantics::fold(node.op, node.ty, node.imm, &args, self.attributes.float_mode)?;
+        Some(self.constant(node.ty, bits))
+    }
+
+    fn rewrite(&mut self, node: Value) -> Value {
+        if self.sets.saturating {
+            return node;
+        }
+        self.nested(self.op(node), |graph| {
+            match if graph.sets.legalize { rules::legalize(graph, node) } else { None } {
+                None if graph.sets.simplify && graph.depth <= SIMPLIFY_DEPTH => graph.simplify(node),
+                legal => legal.unwrap_or(node),
+            }
+        })
+    }
+
+    fn simplify(&mut self, node: Value) -> Value {
+        let first = self.alternatives.len();
+        let better = rules::simplify(self, node);
+        let class = better.unwrap_or_else(|| self.unite(node, first));
+        self.alternatives.truncate(first);
+        class
+    }
+
+    /// The class of `node` and the alternatives found for it.
+    fn unite(&mut self, node: Value, first: usize) -> Value {
+        if self.alternatives.len() == first || self.nodes[node].pinned {
+            return node;
+        }
+        let mut members: SmallVec<[Value; MEMBERS]> = SmallVec::from_slice(&[node]);
+        for &class in &self.alternatives[first..] {
+            for member in (0..).map_while(|nth| self.member(class, nth)) {
+                if members.len() < MEMBERS && !members.contains(&member) {
+                    members.push(member);
+                }
+            }
+        }
+        let class = self.push(Op::EITHER, self.ty(node), &members, 0, false);
+        self.nodes[class].known =
+            members.iter().fold(Known::NOTHING, |known, &member| known.and(self.nodes[member].known));
+        class
+    }
+}

@@ -1,0 +1,72 @@
+//! Feeds a function to the e-graph, in layout order.
+
+use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
+use smallvec::SmallVec;
+use wavelift_ir::{Function, Node, Op, Stage, Traits, Value, field};
+
+use crate::egraph::EGraph;
+use crate::saturate::Saturation;
+
+#[derive(Default)]
+pub struct Importer {
+    classes: SecondaryMap<Value, PackedOption<Value>>,
+}
+
+impl Importer {
+    /// With a `saturation`, pure values enter in the forms that it picks.
+    pub fn run(&mut self, graph: &mut EGraph, f: &Function, mut saturation: Option<&mut Saturation>) {
+        self.classes.clear();
+        self.classes.resize(f.nodes.len());
+        let mut args = SmallVec::<[Value; 8]>::new();
+        for (block, data) in f.blocks.iter() {
+            for &param in f.params(block) {
+                let Node { ty, imm, loc, .. } = f.nodes[param];
+                graph.here = (block.into(), loc);
+                let class = graph.push(Op::PARAM, ty, &[], imm, true);
+                graph.analyse(class);
+                self.classes[param] = class.into();
+            }
+            for &value in f.insts(block) {
+                let Node { op, ty, mut imm, loc, .. } = f.nodes[value];
+                graph.here = (block.into(), loc);
+                if let Some(class) = saturation.as_mut().and_then(|forms| forms.extract(value, graph, self)) {
+                    self.classes[value] = class.into();
+                    continue;
+                }
+                args.clear();
+                args.extend(f.args(value).iter().map(|&arg| self.operand(graph, f, arg)));
+                if graph.sets.contract_everywhere && op.fields().contains(&field::CONTRACT) {
+                    imm |= field::CONTRACT.mask();
+                }
+                self.classes[value] = match () {
+                    () if op.is(Traits::TERMINATOR) => graph.push(op, ty, &args, imm, true),
+                    () if f.stage >= Stage::Select => graph.import_machine(op, ty, &mut args, imm),
+                    () => graph.add_generic(op, ty, &args, imm),
+                }
+                .into();
+            }
+            for &arg in data.edges.iter().flat_map(|edge| f.list(edge.args)) {
+                self.operand(graph, f, arg);
+            }
+        }
+    }
+
+    /// The class of one of the function's values.
+    #[inline]
+    pub fn class(&self, value: Value) -> Value {
+        self.classes[value].expect("definitions come before uses")
+    }
+
+    /// The class of an operand, which enters now if it is floating.
+    #[inline]
+    fn operand(&mut self, graph: &mut EGraph, f: &Function, value: Value) -> Value {
+        self.classes[value].expand().unwrap_or_else(|| {
+            let Node { op, ty, imm, .. } = f.nodes[value];
+            let machine = op != Op::CONST && f.stage >= Stage::Select;
+            let class =
+                if machine { graph.machine_node(op, ty, &[], imm) } else { graph.add_generic(op, ty, &[], imm) };
+            self.classes[value] = class.into();
+            class
+        })
+    }
+}

@@ -1,0 +1,159 @@
+//! What happens as a machine node enters the e-graph: its operands are selected, `fold` runs, and the operands are
+//! brought to where the instruction can read them.
+
+use smallvec::SmallVec;
+use wavelift_ir::{Kind, Op, Traits, Type, Value, field};
+use wavelift_isa::{Accepts, Opcode, OperandInfo, field as modifier};
+
+use crate::egraph::{EGraph, Node};
+use crate::graph::Graph;
+use crate::operands::Modifiers;
+use crate::rules;
+
+impl EGraph {
+    /// The node for an instruction or a pseudo operation, whose operands may still be generic.
+    pub fn add_machine(&mut self, op: Op, args: &[Value], imm: u64) -> Value {
+        let mut args: SmallVec<[Value; 4]> = args.iter().map(|&arg| self.select(arg)).collect();
+        self.nested(op, |graph| match op.opcode() {
+            Some(opcode) => graph.instruction(opcode, &mut args, imm),
+            None => graph.pseudo(op, &mut args, imm),
+        })
+    }
+
+    fn instruction(&mut self, opcode: Opcode, args: &mut [Value], imm: u64) -> Value {
+        let (op, info) = (Op::from(opcode), opcode.info());
+        let ty = info.defs.first().map_or(if info.writes_scc { Type::SCC } else { Type::VOID }, result_type);
+        if self.sets.fold {
+            let candidate = self.push_unlinked(op, ty, args, imm);
+            if let Some(folded) = rules::fold(self, candidate) {
+                return folded;
+            }
+            self.discard(candidate);
+        }
+        self.constrain(opcode, args, imm);
+        // What an instruction reads from EXEC depends on where it stands.
+        if info.effect || args.iter().any(|&arg| self.op(arg) == Op::EXEC) {
+            self.pinned_node(op, ty, args, imm)
+        } else {
+            self.machine_node(op, ty, args, imm)
+        }
+    }
+
+    fn pseudo(&mut self, op: Op, args: &mut [Value], imm: u64) -> Value {
+        let ty = match op {
+            Op::IN_SGPR => return self.in_bank(args[0], Kind::Sgpr),
+            Op::IN_VGPR => return self.in_bank(args[0], Kind::Vgpr),
+            Op::IN_MASK => return self.in_bank(args[0], Kind::Mask),
+            Op::COLLECT => return self.collect(args),
+            Op::SPLIT => return self.split(args[0], field::FIRST.get(imm) as u32, field::COUNT.get(imm) as u32),
+            Op::PIN => {
+                let Node { op, ty, imm, .. } = self.nodes[args[0]];
+                return self.pinned_node(op, ty, &SmallVec::<[Value; 4]>::from_slice(self.args(args[0])), imm);
+            }
+            Op::SECOND => match self.op(args[0]).opcode().and_then(|opcode| opcode.info().defs.get(1)) {
+                Some(second) => result_type(second),
+                None => return self.refuse(format!("`{}` has no second result", self.op(args[0]).name()), Type::MASK),
+            },
+            Op::SCC => Type::SCC,
+            Op::EXEC => Type::MASK,
+            Op::OFF => Type::VOID,
+            Op::INPUT => input_type(imm),
+            _ => self.ty(args[0]),
+        };
+        self.machine_node(op, ty, args, imm)
+    }
+
+    /// A pure machine node, exactly as given.
+    #[inline]
+    pub fn machine_node(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
+        let (value, _) = self.intern(op, ty, args, imm);
+        self.nodes[value].chosen = value.into();
+        value
+    }
+
+    pub fn pinned_node(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
+        let value = self.push(op, ty, args, imm, true);
+        self.nodes[value].chosen = value.into();
+        value
+    }
+
+    /// A tuple, in VGPRs if any part is.
+    fn collect(&mut self, parts: &mut [Value]) -> Value {
+        if let [whole] = parts {
+            return *whole;
+        }
+        let dwords = parts.iter().map(|&part| self.ty(part).dwords()).sum();
+        let vector = parts.iter().any(|&part| self.ty(part).kind() == Kind::Vgpr);
+        let ty = if vector { Type::vgprs(dwords) } else { Type::sgprs(dwords) };
+        parts.iter_mut().for_each(|part| *part = self.in_bank(*part, ty.kind()));
+        self.machine_node(Op::COLLECT, ty, parts, 0)
+    }
+
+    /// Some dwords of a tuple, from the part that holds them if there is one.
+    fn split(&mut self, tuple: Value, first: u32, count: u32) -> Value {
+        let Node { op, ty, imm, .. } = self.nodes[tuple];
+        match op {
+            _ if count >= ty.dwords() => return tuple,
+            Op::CONST => return self.constant(Type::I32, imm >> (32 * first)),
+            Op::UNDEF => return self.machine_node(op, ty.with_lanes(count), &[], 0),
+            Op::SPLIT => return self.split(self.args(tuple)[0], first + field::FIRST.get(imm) as u32, count),
+            Op::COLLECT => {
+                let mut start = 0;
+                for &part in self.args(tuple) {
+                    let end = start + self.ty(part).dwords();
+                    if start <= first && first + count <= end {
+                        return self.split(part, first - start, count);
+                    }
+                    start = end;
+                }
+            }
+            _ => {}
+        }
+        let range = field::FIRST.of(first.into()) | field::COUNT.of(count.into());
+        self.machine_node(Op::SPLIT, ty.with_lanes(count), &[tuple], range)
+    }
+
+    /// A node of a function that is machine IR already. Source modifiers become operands, as patterns expect them.
+    pub fn import_machine(&mut self, op: Op, ty: Type, args: &mut [Value], mut imm: u64) -> Value {
+        let uses = op.opcode().map_or(&[][..], |opcode| opcode.info().uses);
+        if op.fields().contains(&modifier::ABS) {
+            for (index, (arg, operand)) in args.iter_mut().zip(uses).enumerate() {
+                *arg = self.wrap(*arg, Modifiers::of(imm, index), operand, |graph, op, ty, args, imm| {
+                    graph.push(op, ty, args, imm, false)
+                });
+            }
+            imm &= !(modifier::NEG.mask() | modifier::ABS.mask());
+        }
+        let reads_lanes = ty.kind() == Kind::Sgpr
+            && op.opcode().is_some()
+            && args.iter().any(|&arg| self.ty(arg).kind() == Kind::Vgpr);
+        let pinned = op.is(Traits::EFFECT) || reads_lanes || args.iter().any(|&arg| self.op(arg) == Op::EXEC);
+        self.push(op, ty, args, imm, pinned)
+    }
+
+    /// Builds an imported machine node again, so that `fold` sees it.
+    pub fn refold(&mut self, value: Value) -> Value {
+        let Node { op, ty, imm, pinned, .. } = self.nodes[value];
+        let mut built = self.add_machine(op, &SmallVec::<[Value; 4]>::from_slice(self.args(value)), imm);
+        if pinned && !self.nodes[built].pinned {
+            built = self.pseudo(Op::PIN, &mut [built], 0);
+        }
+        if ty == Type::MASK { self.in_bank(built, Kind::Mask) } else { built }
+    }
+}
+
+fn input_type(imm: u64) -> Type {
+    match field::INPUT.values[field::INPUT.get(imm) as usize] {
+        "workitem_ids" => Type::vgprs(1),
+        "dispatch_packet" | "kernarg_segment" => Type::sgprs(2),
+        _ => Type::sgprs(1),
+    }
+}
+
+fn result_type(result: &OperandInfo) -> Type {
+    match result.accepts {
+        Accepts::Mask | Accepts::Vcc => Type::MASK,
+        Accepts::Sgpr | Accepts::SgprOrConstant | Accepts::SgprOrInline => Type::sgprs(result.dwords.into()),
+        _ => Type::vgprs(result.dwords.into()),
+    }
+}

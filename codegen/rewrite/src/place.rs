@@ -1,0 +1,189 @@
+//! Writes the chosen nodes back as the function's body.
+//!
+//! A pure node goes in the nearest block that dominates both its home and its uses, and then out of every loop that it
+//! does not depend on. That last step is also what keeps a value that is used after a divergent loop from being made
+//! inside it. Within a block, nodes keep the order in which they were made. Whatever sets SCC is written again before
+//! a reader if something else has set it since.
+
+use cranelift_entity::{EntityRef, SecondaryMap, packed_option::PackedOption};
+use smallvec::SmallVec;
+use wavelift_ir::{Block, Function, Op, Traits, Type, Value, ValueList, cfg::Cfg};
+
+use crate::egraph::{EGraph, Node};
+use crate::graph::Graph;
+use crate::select::{Selector, may_go};
+
+/// An instruction in a loop is taken to run this many times as often as one outside.
+const LOOP_WEIGHT: u64 = 8;
+
+/// How often a block is taken to run.
+pub fn frequency(cfg: &Cfg, block: Block) -> u64 {
+    LOOP_WEIGHT.pow(cfg.loop_depth(block).min(8))
+}
+
+#[derive(Clone, Copy, Default)]
+struct Placement {
+    /// Its block; until its turn comes, the one that dominates the uses seen so far.
+    block: PackedOption<Block>,
+    /// The next node of its block.
+    next: PackedOption<Value>,
+    /// Its live `second` or `scc`.
+    projection: PackedOption<Value>,
+    /// Its value in the function.
+    written: PackedOption<Value>,
+}
+
+#[derive(Default)]
+pub struct Placer {
+    placements: SecondaryMap<Value, Placement>,
+    first_nodes: SecondaryMap<Block, PackedOption<Value>>,
+    inputs: Vec<Value>,
+    /// The instructions of the block being written.
+    insts: Vec<Value>,
+    /// The node that SCC holds, and its value in the function.
+    scc: Option<(Value, Value)>,
+}
+
+impl Placer {
+    /// Gives the estimated cost of the new body.
+    pub fn run(&mut self, graph: &EGraph, selector: &Selector, cfg: &Cfg, f: &mut Function) -> u64 {
+        self.choose_blocks(graph, selector, cfg);
+        f.nodes.clear();
+        f.lists.clear();
+        let mut cost = 0;
+        for block in f.blocks.keys() {
+            let params = selector.params(block).iter().map(|&param| self.write(graph, f, param));
+            let params: SmallVec<[Value; 8]> = params.collect();
+            f.blocks[block].params = ValueList::from_slice(&params, &mut f.lists);
+            self.insts.clear();
+            self.write_block(graph, selector, f, block);
+            f.blocks[block].insts = ValueList::from_slice(&self.insts, &mut f.lists);
+            let own = |&inst: &Value| match f.nodes[inst].op.opcode() {
+                Some(opcode) => opcode.info().cost.into(),
+                None => u64::from(!f.nodes[inst].op.is(Traits::PSEUDO)),
+            };
+            cost += frequency(cfg, block) * self.insts.iter().map(own).sum::<u64>();
+        }
+        cost
+    }
+
+    /// Visits users before their operands, and threads each live node onto its block's list.
+    fn choose_blocks(&mut self, graph: &EGraph, selector: &Selector, cfg: &Cfg) {
+        self.placements.clear();
+        self.placements.resize(graph.nodes.len());
+        self.first_nodes.clear();
+        for value in (selector.first_output..graph.nodes.len()).rev().map(Value::new) {
+            let node = &graph.nodes[value];
+            let block = match self.placements[value].block.expand() {
+                None if !node.pinned || may_go(node) => continue,
+                Some(uses) if !node.pinned => hoist(cfg, common_dominator(cfg, node.home, uses), node.anchor),
+                _ => node.home,
+            };
+            for &arg in graph.args(value) {
+                let uses = &mut self.placements[arg].block;
+                *uses = uses.expand().map_or(block, |others| common_dominator(cfg, others, block)).into();
+            }
+            match node.op {
+                Op::INPUT => self.inputs.push(value),
+                Op::SECOND | Op::SCC => self.placements[graph.args(value)[0]].projection = value.into(),
+                Op::PARAM | Op::SRC_NEG | Op::SRC_ABS => {}
+                op if node.ty == Type::SCC || op.is(Traits::FLOATING) || op.is(Traits::TERMINATOR) => {}
+                _ => self.placements[value].next = std::mem::replace(&mut self.first_nodes[block], value.into()),
+            }
+        }
+    }
+
+    fn write_block(&mut self, graph: &EGraph, selector: &Selector, f: &mut Function, block: Block) {
+        self.scc = None;
+        while let Some(input) = self.inputs.pop() {
+            self.write(graph, f, input);
+        }
+        let mut next = self.first_nodes[block];
+        while let Some(value) = next.expand() {
+            self.write(graph, f, value);
+            next = self.placements[value].next;
+        }
+        let terminator = selector.terminators[block].expect("every block has a terminator");
+        let mut args = graph.args(terminator);
+        for index in (0..f.blocks[block].edges.len()).rev() {
+            let own;
+            (args, own) = args.split_at(args.len() - selector.params(f.blocks[block].edges[index].target).len());
+            let own: SmallVec<[Value; 8]> = own.iter().map(|&arg| self.operand(graph, f, arg)).collect();
+            f.blocks[block].edges[index].args = ValueList::from_slice(&own, &mut f.lists);
+        }
+        self.append(graph, f, terminator, args);
+    }
+
+    /// Writes a node in its own place, for all its users.
+    fn write(&mut self, graph: &EGraph, f: &mut Function, value: Value) -> Value {
+        let written = self.append(graph, f, value, graph.args(value));
+        self.placements[value].written = written.into();
+        if let Some(second) = self.placements[value].projection.expand().filter(|&it| graph.op(it) == Op::SECOND) {
+            self.write(graph, f, second);
+        }
+        written
+    }
+
+    /// Writes a node with these operands at the end of the block.
+    fn append(&mut self, graph: &EGraph, f: &mut Function, value: Value, args: &[Value]) -> Value {
+        let Node { op, ty, mut imm, loc, .. } = graph.nodes[value];
+        let mut operands = SmallVec::<[Value; 8]>::new();
+        for (index, &arg) in args.iter().enumerate() {
+            let (inner, modifiers) = graph.unwrap(arg);
+            if inner != arg {
+                imm |= modifiers.word(index);
+            }
+            operands.push(self.operand(graph, f, inner));
+        }
+        let written = f.make(op, ty, &operands, imm, loc);
+        self.insts.push(written);
+        if op.opcode().is_some_and(|opcode| opcode.info().writes_scc) {
+            self.scc = (ty == Type::SCC).then_some((value, written));
+            if let Some(projection) = self.placements[value].projection.expand() {
+                let scc = f.make(Op::SCC, Type::SCC, &[written], 0, loc);
+                self.insts.push(scc);
+                self.scc = Some((projection, scc));
+            }
+        }
+        written
+    }
+
+    #[inline]
+    fn operand(&mut self, graph: &EGraph, f: &mut Function, value: Value) -> Value {
+        if let Some(written) = self.placements[value].written.expand() {
+            return written;
+        }
+        let Node { op, ty, imm, loc, .. } = graph.nodes[value];
+        if ty != Type::SCC {
+            debug_assert!(op.is(Traits::FLOATING), "`{op:?}` is used before it is placed");
+            let written = f.make(op, ty, &[], imm, loc);
+            self.placements[value].written = written.into();
+            return written;
+        }
+        if self.scc.is_none_or(|(held, _)| held != value) {
+            let writer = if op == Op::SCC { graph.args(value)[0] } else { value };
+            self.append(graph, f, writer, graph.args(writer));
+        }
+        self.scc.expect("its writer has just run").1
+    }
+}
+
+#[inline]
+fn common_dominator(cfg: &Cfg, a: Block, b: Block) -> Block {
+    let (mut first, last) = (a.min(b), a.max(b));
+    while first != last && !cfg.dominates(first, last) {
+        first = cfg.idom(first).unwrap_or(Block::ENTRY);
+    }
+    first
+}
+
+/// The preheader of the outermost loop around `block` that does not hold `anchor`, or else `block`.
+#[inline]
+fn hoist(cfg: &Cfg, mut block: Block, anchor: Block) -> Block {
+    while let Some(preheader) =
+        cfg.loop_of(block).filter(|&it| !cfg.in_loop(anchor, it)).and_then(|it| cfg.preheader(it))
+    {
+        block = preheader;
+    }
+    block
+}

@@ -1,0 +1,219 @@
+//! Settles what stands for each live class in the output: its cheapest member, or the instructions that `bank` and
+//! `lower` give for it.
+//!
+//! Classes are taken in the order that they were made, so operands are settled before their users and the machine
+//! nodes come out in source order. Selection maps a generic class to a machine node and never unites the two.
+
+use cranelift_entity::{EntityRef, SecondaryMap, packed_option::PackedOption};
+use smallvec::SmallVec;
+use wavelift_ir::{Block, Function, Kind, Op, Traits, Type, Value, cfg::Cfg, field};
+
+use crate::egraph::{EGraph, Node};
+use crate::facts::VGPR;
+use crate::graph::Graph;
+use crate::import::Importer;
+use crate::rules;
+
+/// The bit of LLVM's buffer policy word that marks a volatile access.
+const VOLATILE_POLICY: u64 = 1 << 31;
+
+#[derive(Default)]
+pub struct Selector {
+    /// The number of nodes before selection. The output is made of later ones, and of constants.
+    pub first_output: usize,
+    /// Each block's terminator, whose operands end with the arguments of all its edges.
+    pub terminators: SecondaryMap<Block, PackedOption<Value>>,
+    /// Each block's live parameters, as a range of `params`.
+    param_ranges: SecondaryMap<Block, (usize, usize)>,
+    params: Vec<Value>,
+    work: Vec<Value>,
+}
+
+impl Selector {
+    /// Chooses generic forms, or with `lower` machine ones.
+    pub fn run(&mut self, graph: &mut EGraph, f: &Function, cfg: &Cfg, classes: &Importer, lower: bool) {
+        self.count_uses(graph, f, cfg, classes);
+        self.first_output = graph.nodes.len();
+        for value in (0..self.first_output).map(Value::new) {
+            let Node { op, uses, home, loc, .. } = graph.nodes[value];
+            graph.here = (home.into(), loc);
+            match op {
+                _ if uses == 0 || graph.error.is_some() => {}
+                // A parameter is settled by the first edge to its block, and a poison or undef by its first user.
+                Op::PARAM | Op::CONST => {}
+                _ if op.is(Traits::TERMINATOR) => self.terminate(graph, f, classes, value, lower),
+                _ if lower => drop(graph.select(value)),
+                _ => drop(graph.copy_cheapest(value)),
+            }
+        }
+        self.params.clear();
+        for block in f.blocks.keys() {
+            let first = self.params.len();
+            self.params
+                .extend(f.params(block).iter().filter_map(|&param| graph.nodes[classes.class(param)].chosen.expand()));
+            self.param_ranges[block] = (first, self.params.len());
+        }
+    }
+
+    /// The parameters that a block keeps.
+    pub fn params(&self, block: Block) -> &[Value] {
+        let (first, end) = self.param_ranges[block];
+        &self.params[first..end]
+    }
+
+    /// Marks what the effects need. A parameter that only feeds itself stays dead.
+    fn count_uses(&mut self, graph: &mut EGraph, f: &Function, cfg: &Cfg, classes: &Importer) {
+        for (value, node) in graph.nodes.iter_mut() {
+            if node.pinned && !may_go(node) {
+                self.work.push(value);
+                node.uses = 1;
+            }
+        }
+        while let Some(value) = self.work.pop() {
+            let mut used = |graph: &mut EGraph, arg: Value| {
+                graph.nodes[arg].uses += 1;
+                if graph.nodes[arg].uses == 1 {
+                    self.work.push(arg);
+                }
+            };
+            if graph.op(value) == Op::PARAM {
+                let block = graph.nodes[value].home;
+                let position = value.index() - classes.class(f.params(block)[0]).index();
+                for &(pred, edge) in cfg.preds(block) {
+                    used(graph, classes.class(f.list(f.blocks[pred].edges[edge as usize].args)[position]));
+                }
+            }
+            for index in 0..graph.args(value).len() {
+                let args = graph.args(value);
+                if index == 0 || args[index] != args[index - 1] {
+                    used(graph, args[index]);
+                }
+            }
+        }
+    }
+
+    fn terminate(&mut self, graph: &mut EGraph, f: &Function, classes: &Importer, terminator: Value, lower: bool) {
+        let Node { op, imm, home, .. } = graph.nodes[terminator];
+        let mut args = SmallVec::<[Value; 8]>::from_slice(graph.args(terminator));
+        for condition in &mut args {
+            *condition = match lower {
+                false => graph.copy_cheapest(*condition),
+                true if field::DIVERGENT.is_set(imm) => graph.in_bank(*condition, Kind::Mask),
+                true => {
+                    let selected = graph.select(*condition);
+                    rules::branch_condition(graph, selected)
+                }
+            };
+        }
+        for edge in &f.blocks[home].edges {
+            for (&param, &arg) in f.params(edge.target).iter().zip(f.list(edge.args)) {
+                let (param, arg) = (classes.class(param), classes.class(arg));
+                if graph.nodes[param].uses > 0 {
+                    let arg = if lower { graph.select(arg) } else { graph.copy_cheapest(arg) };
+                    let ty = graph.settle_param(param, arg, lower);
+                    args.push(if lower { graph.in_bank(arg, ty.kind()) } else { arg });
+                }
+            }
+        }
+        self.terminators[home] = graph.push(op, Type::VOID, &args, imm, true).into();
+    }
+}
+
+/// Whether a pinned node is there only for its result.
+pub fn may_go(node: &Node) -> bool {
+    match node.op {
+        Op::LOAD => node.imm & (field::VOLATILE.mask() | field::ORDER.mask()) == 0,
+        Op::BUFFER_LOAD => node.imm & VOLATILE_POLICY == 0,
+        op if op.is(Traits::REMOVABLE) => op.opcode().is_none() || !wavelift_isa::field::ORDERED.is_set(node.imm),
+        op => !op.is(Traits::EFFECT),
+    }
+}
+
+impl EGraph {
+    /// The machine node or constant for a class.
+    #[inline]
+    pub fn select(&mut self, class: Value) -> Value {
+        self.nodes[class].chosen.expand().unwrap_or_else(|| self.select_anew(class))
+    }
+
+    fn select_anew(&mut self, class: Value) -> Value {
+        let Node { op, ty, imm, uses, .. } = self.nodes[class];
+        let first_new = self.nodes.next_key();
+        for index in 0..self.args(class).len() {
+            self.select(self.args(class)[index]);
+        }
+        let selected = match op {
+            Op::EITHER => self.cheapest_member(class),
+            Op::POISON | Op::UNDEF if ty == Type::I1 => self.constant(ty, 0),
+            Op::POISON | Op::UNDEF => self.machine_node(Op::UNDEF, Type::sgprs(ty.dwords()), &[], 0),
+            Op::SCHED_BARRIER => self.pinned_node(op, ty, &[], imm),
+            _ if op.opcode().is_some() || op.is(Traits::PSEUDO) => self.refold(class),
+            _ => self.nested(op, |graph| {
+                let bank = rules::bank(graph, class);
+                let lowered = rules::lower(graph, bank, class).unwrap_or_else(|| graph.refuse_operation(class));
+                graph.select(lowered)
+            }),
+        };
+        // A node that stood for an operand already had this class counted among its uses.
+        self.nodes[selected].uses += uses.saturating_sub((selected < first_new).into());
+        // An effect that a `lower` rule built in generic form must not reach the output as well.
+        (self.nodes[class].chosen, self.nodes[class].pinned) = (selected.into(), false);
+        selected
+    }
+
+    /// The generic node for a class, with no `either` beneath it.
+    fn copy_cheapest(&mut self, class: Value) -> Value {
+        let Node { op, ty, imm, pinned, uses, chosen, .. } = self.nodes[class];
+        if let Some(chosen) = chosen.expand() {
+            return chosen;
+        }
+        let args: SmallVec<[Value; 8]> =
+            (0..self.args(class).len()).map(|index| self.copy_cheapest(self.args(class)[index])).collect();
+        let copy = if op == Op::EITHER { self.cheapest_member(class) } else { self.push(op, ty, &args, imm, pinned) };
+        let node = &mut self.nodes[copy];
+        (node.uses, node.cost) = (uses, node.cost.saturating_add((op != Op::EITHER).into()));
+        self.nodes[class].chosen = copy.into();
+        copy
+    }
+
+    fn cheapest_member(&self, class: Value) -> Value {
+        let chosen = self.args(class).iter().filter_map(|&member| self.nodes[member].chosen.expand());
+        chosen.min_by_key(|&value| self.nodes[value].cost).expect("members are settled before their class")
+    }
+
+    /// The type of a parameter in the output, which its first argument helps to choose.
+    fn settle_param(&mut self, param: Value, first_arg: Value, lower: bool) -> Type {
+        let Node { ty, imm, home, loc, uses, chosen, .. } = self.nodes[param];
+        if let Some(chosen) = chosen.expand() {
+            return self.ty(chosen);
+        }
+        let ty = match lower && !ty.is_machine() {
+            false => ty,
+            true if rules::parameter_bank(self, param, first_arg) != VGPR => Type::sgprs(ty.dwords()),
+            true if ty == Type::I1 => Type::MASK,
+            true => Type::vgprs(ty.dwords()),
+        };
+        let here = std::mem::replace(&mut self.here, (home.into(), loc));
+        let settled = self.push(Op::PARAM, ty, &[], imm, true);
+        self.here = here;
+        (self.nodes[settled].uses, self.nodes[settled].chosen) = (uses, settled.into());
+        self.nodes[param].chosen = settled.into();
+        ty
+    }
+
+    #[cold]
+    fn refuse_operation(&mut self, value: Value) -> Value {
+        let Node { op, ty, imm, .. } = self.nodes[value];
+        let operand = |&arg: &Value| {
+            let node = &self.nodes[arg];
+            format!("{}{}", if node.known.divergent { "divergent " } else { "" }, node.ty)
+        };
+        let operands: Vec<_> = self.args(value).iter().take(4).map(operand).collect();
+        let named =
+            |field: &field::Field| Some(format!(" :{} {}", field.name, field.values.get(field.get(imm) as usize)?));
+        let fields: String = op.fields().iter().filter_map(named).collect();
+        let message =
+            format!("`{} {ty}{fields}` of ({}) is not supported: no rule lowers it", op.name(), operands.join(", "));
+        self.refuse(message, Type::vgprs(ty.dwords().max(1)))
+    }
+}
