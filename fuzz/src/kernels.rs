@@ -3,10 +3,10 @@
 //! The graph is a random acyclic one with edges back to dominators, which can give any reducible shape. Variables live
 //! in stack slots, some fed only by uniform values, and each loop has a counter that ends it.
 
-use proptest::prelude::Rng;
-use proptest::test_runner::{RngAlgorithm, TestRng};
 use wavelift_ir::cfg::Cfg;
 use wavelift_ir::{AddressSpace, Argument, Block, Function, Loc, Op, Type, Value, field};
+
+use crate::Random;
 
 /// The i32 results of each work-item, which lie together in the kernel's first argument.
 pub const RESULTS: usize = 16;
@@ -18,7 +18,7 @@ const MOST_ITERATIONS: u64 = 3;
 
 /// A kernel named `random` of about `size` blocks. It takes a global pointer to its results, and any i32.
 pub fn random_kernel(seed: u64, size: usize) -> Function {
-    let rng = TestRng::from_seed(RngAlgorithm::ChaCha, [seed.to_le_bytes(); 4].as_flattened());
+    let random = Random::new(seed);
     let mut f = Function { name: "random".into(), ..Function::default() };
     let blocks: Vec<_> = (0..size + 2).map(|_| f.add_block()).collect();
     let [results, input] = [(Type::pointer(AddressSpace::GLOBAL), 0), (Type::I32, 8)].map(|(ty, offset)| {
@@ -26,7 +26,7 @@ pub fn random_kernel(seed: u64, size: usize) -> Function {
         f.add_param(Block::ENTRY, ty, Loc::NONE)
     });
     let id = f.append(Block::ENTRY, Op::WORKITEM_ID, Type::I32, &[], 0, Loc::NONE);
-    let mut generator = Generator { rng, f, block: Block::ENTRY, results, input, id, variables: Vec::new() };
+    let mut generator = Generator { random, f, block: Block::ENTRY, results, input, id, variables: Vec::new() };
     generator.start();
     generator.add_forward_edges(&blocks);
     generator.fill(&blocks);
@@ -34,7 +34,7 @@ pub fn random_kernel(seed: u64, size: usize) -> Function {
 }
 
 struct Generator {
-    rng: TestRng,
+    random: Random,
     f: Function,
     block: Block,
     results: Value,
@@ -59,9 +59,9 @@ impl Generator {
     fn add_forward_edges(&mut self, blocks: &[Block]) {
         self.f.add_edge(blocks[0], blocks[1], &[]);
         for index in 1..blocks.len() - 1 {
-            for _ in 0..[1, 1, 1, 2, 2, 2, 2, 2, 2, 5][self.below(10)] {
-                let reach = [2, 3, 4, blocks.len()][self.below(4)];
-                let target = blocks[(index + 1 + self.below(reach)).min(blocks.len() - 1)];
+            for _ in 0..[1, 1, 1, 2, 2, 2, 2, 2, 2, 5][self.random.below(10)] {
+                let reach = [2, 3, 4, blocks.len()][self.random.below(4)];
+                let target = blocks[(index + 1 + self.random.below(reach)).min(blocks.len() - 1)];
                 self.f.add_edge(blocks[index], target, &[]);
             }
         }
@@ -74,8 +74,8 @@ impl Generator {
         let mut loops: Vec<(Block, Block, Value)> = Vec::new();
         for &latch in &cfg.reverse_postorder()[1..] {
             let dominators: Vec<_> = std::iter::successors(Some(latch), |&block| cfg.idom(block)).collect();
-            if self.f.blocks[latch].edges.len() == 1 && self.below(3) != 0 {
-                loops.push((latch, dominators[self.below(dominators.len() - 1)], self.slot()));
+            if self.f.blocks[latch].edges.len() == 1 && self.random.below(3) != 0 {
+                loops.push((latch, dominators[self.random.below(dominators.len() - 1)], self.slot()));
             }
         }
         for &block in blocks {
@@ -90,7 +90,7 @@ impl Generator {
                     self.store(count, counter);
                 }
             }
-            (0..self.below(4)).for_each(|_| self.statement());
+            (0..self.random.below(4)).for_each(|_| self.statement());
             match loops.iter().find(|(latch, ..)| *latch == block) {
                 Some(&(_, header, counter)) => self.close_loop(header, counter),
                 None => self.terminate(),
@@ -99,29 +99,29 @@ impl Generator {
     }
 
     fn statement(&mut self) {
-        let index = self.below(INTEGERS + BOOLEANS + 1);
+        let index = self.random.below(INTEGERS + BOOLEANS + 1);
         if index == INTEGERS + BOOLEANS {
-            let (value, result) = (self.integer(true), index + self.below(RESULTS - index));
+            let (value, result) = (self.integer(true), index + self.random.below(RESULTS - index));
             return self.store_result(result, value);
         }
         let value = match index.checked_sub(INTEGERS) {
             None => self.integer(index >= INTEGERS / 2),
-            Some(_) if self.below(3) == 0 => self.f.constant(Type::I1, self.rng.next_u64()),
+            Some(_) if self.random.below(3) == 0 => self.f.constant(Type::I1, self.random.bits()),
             Some(boolean) => self.condition(boolean >= BOOLEANS / 2),
         };
         self.store(value, self.variables[index]);
     }
 
     fn close_loop(&mut self, header: Block, counter: Value) {
-        let (count, divergent) = (self.load(Type::I32, counter), self.below(2) == 0);
+        let (count, divergent) = (self.load(Type::I32, counter), self.random.below(2) == 0);
         let limit = self.integer(divergent);
-        let limit = match self.below(3) {
+        let limit = match self.random.below(3) {
             0 => self.f.constant(Type::I32, MOST_ITERATIONS),
             _ => self.with_constant(Op::AND, limit, MOST_ITERATIONS),
         };
         self.f.add_edge(self.block, header, &[]);
         let mut condition = self.emit(Op::ULE, Type::I1, &[limit, count]);
-        if self.below(2) == 0 {
+        if self.random.below(2) == 0 {
             condition = self.with_constant(Op::XOR, condition, 1);
             self.f.blocks[self.block].edges.swap(0, 1);
         }
@@ -129,7 +129,7 @@ impl Generator {
     }
 
     fn terminate(&mut self) {
-        let divergent = self.below(2) == 0;
+        let divergent = self.random.below(2) == 0;
         let (op, args) = match self.f.blocks[self.block].edges.len() {
             0 => {
                 for index in 0..INTEGERS + BOOLEANS {
@@ -152,24 +152,24 @@ impl Generator {
     }
 
     fn condition(&mut self, divergent: bool) -> Value {
-        if self.below(4) == 0 {
-            let index = INTEGERS + self.below(if divergent { BOOLEANS } else { BOOLEANS / 2 });
+        if self.random.below(4) == 0 {
+            let index = INTEGERS + self.random.below(if divergent { BOOLEANS } else { BOOLEANS / 2 });
             return self.load(Type::I1, self.variables[index]);
         }
         // A lopsided condition often leaves one side with no lanes.
-        let (value, bound) = (self.integer(divergent), [1, 32, 32, 32, 63][self.below(5)]);
+        let (value, bound) = (self.integer(divergent), [1, 32, 32, 32, 63][self.random.below(5)]);
         let (value, bound) = (self.with_constant(Op::AND, value, 63), self.f.constant(Type::I32, bound));
         self.emit(Op::ULT, Type::I1, &[value, bound])
     }
 
     fn integer(&mut self, divergent: bool) -> Value {
         let mut value = if divergent { self.id } else { self.input };
-        if self.below(3) != 0 {
-            let index = self.below(if divergent { INTEGERS } else { INTEGERS / 2 });
+        if self.random.below(3) != 0 {
+            let index = self.random.below(if divergent { INTEGERS } else { INTEGERS / 2 });
             let other = self.load(Type::I32, self.variables[index]);
             value = self.emit(Op::IADD, Type::I32, &[value, other]);
         }
-        let factor = self.rng.next_u64() | 1;
+        let factor = self.random.bits() | 1;
         let product = self.with_constant(Op::IMUL, value, factor);
         self.with_constant(Op::LSHR, product, 11)
     }
@@ -205,10 +205,6 @@ impl Generator {
 
     fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         self.f.append(self.block, op, ty, args, 0, Loc::NONE)
-    }
-
-    fn below(&mut self, bound: usize) -> usize {
-        self.rng.next_u32() as usize % bound
     }
 }
 

@@ -13,6 +13,8 @@ pub struct Editor {
     pub ssa: Ssa,
     /// Room for a list of values. It is empty between uses.
     pub values: Vec<Value>,
+    /// What [`reorder`](Self::reorder) follows. It is empty between uses.
+    pub order: Vec<Block>,
     insertions: Vec<(Place, Value)>,
     numbers: SecondaryMap<Block, Option<Block>>,
     spare_blocks: PrimaryMap<Block, BlockData>,
@@ -57,10 +59,10 @@ impl Editor {
     }
 
     /// Keeps only the blocks of `order`, and numbers them by it.
-    pub fn reorder(&mut self, f: &mut Function, order: impl Iterator<Item = Block>) {
+    pub fn reorder(&mut self, f: &mut Function) {
         self.numbers.clear();
         self.spare_blocks.clear();
-        for block in order {
+        for block in self.order.drain(..) {
             self.numbers[block] = Some(self.spare_blocks.push(std::mem::take(&mut f.blocks[block])));
         }
         std::mem::swap(&mut f.blocks, &mut self.spare_blocks);

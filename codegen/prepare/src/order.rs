@@ -16,7 +16,6 @@ const MANY_MASKS: u32 = 4;
 pub struct Order {
     facts: SecondaryMap<Block, Facts>,
     preorder: Vec<Block>,
-    layout: Vec<Block>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -37,8 +36,8 @@ impl Order {
         self.facts.clear();
         self.order_targets(f, &editor.cfg);
         self.list_preorder(f, &editor.cfg);
-        self.gather_loops(&editor.cfg);
-        editor.reorder(f, self.layout.iter().copied());
+        self.gather_loops(&editor.cfg, &mut editor.order);
+        editor.reorder(f);
     }
 
     fn order_targets(&mut self, f: &Function, cfg: &Cfg) {
@@ -83,8 +82,8 @@ impl Order {
         self.preorder[position] = child;
     }
 
-    fn gather_loops(&mut self, cfg: &Cfg) {
-        self.layout.clone_from(&self.preorder);
+    fn gather_loops(&mut self, cfg: &Cfg, layout: &mut Vec<Block>) {
+        layout.resize(self.preorder.len(), Block::ENTRY);
         let mut outside_loops = 0;
         for &block in &self.preorder {
             let (within, size) = if cfg.is_header(block) {
@@ -96,7 +95,7 @@ impl Order {
             let position = *cursor;
             *cursor += size;
             self.facts[block].cursor = position + 1;
-            self.layout[position] = block;
+            layout[position] = block;
         }
     }
 }

@@ -12,9 +12,8 @@ pub fn run(f: &mut Function, editor: &mut Editor) {
     editor.ssa.substitution.replace_trivial_params(f, &editor.cfg, |_| true);
     editor.commit(f);
     if merge_jumps(f, editor) || editor.cfg.reverse_postorder().len() < f.blocks.len() {
-        let kept = editor.cfg.reverse_postorder().iter().copied().filter(|&block| !f.insts(block).is_empty());
-        let kept: Vec<_> = kept.collect();
-        editor.reorder(f, kept.into_iter());
+        editor.order.extend(editor.cfg.reverse_postorder().iter().filter(|&&block| !f.insts(block).is_empty()));
+        editor.reorder(f);
     }
 }
 

@@ -1,6 +1,8 @@
 //! Seeded tests on random kernels.
 
 mod control_flow;
+mod graphs;
+mod schedule;
 
 /// How many kernels a test tries: `quick`, unless the environment variable `WAVELIFT_FUZZ_CASES` says otherwise.
 fn cases(quick: u64) -> u64 {
