@@ -1,7 +1,10 @@
 //! What the checker refuses, and what it makes of the rest.
 
-use wavelift_isle::{IrType, Operator, Program, Sources};
+use proptest::prelude::*;
+use proptest::sample::Index;
+use wavelift_isle::{IrType, Operator, Program, Sources, lint, rust};
 
+use crate::graph::seeded;
 use crate::{assert_snapshot, program, sources};
 
 /// Each paragraph of `errors.isle` is checked alone.
@@ -22,6 +25,26 @@ fn deep_and_long_forms_meet_a_limit() {
         let error = Program::new(&Sources::new([("long.isle", format!("(set s {text}").as_str())])).unwrap_err();
         assert!(error.message.contains("limit"), "{}", error.message);
     }
+}
+
+#[test]
+fn a_slip_of_one_word_gives_an_error_or_a_program() {
+    let text = include_str!("data/sample.isle").replace('(', " ( ").replace(')', " ) ");
+    let words: Vec<_> = text.split(' ').filter(|word| !word.is_empty()).collect();
+    let names: Vec<_> = (0..words.len()).filter(|&at| !words[at].contains(['(', ')', '\n'])).collect();
+    proptest!(seeded(200), |(place: Index, distance in 0..12_usize)| {
+        // A word from nearby is likely to be in scope, and so to get past the first checks.
+        let (mut words, place) = (words.clone(), place.index(names.len()));
+        words[names[place]] = words[names[(place + names.len() + distance - 6) % names.len()]];
+        let sources = sources(&[&words.join(" ")]);
+        match Program::new(&sources) {
+            Ok(program) => {
+                lint::check(&program).iter().for_each(|finding| drop(finding.render(&program, &sources)));
+                prop_assert!(rust::generate(&program, &sources).contains("pub fn simplify"));
+            }
+            Err(error) => prop_assert!(sources.render(&error).contains("--> test.isle:")),
+        }
+    });
 }
 
 #[test]
