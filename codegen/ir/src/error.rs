@@ -14,6 +14,24 @@ impl Loc {
         Error { loc: self, message: message.into() }
     }
 
+    /// The error for finding the token `found` here. An empty token is the end of the text.
+    #[cold]
+    pub fn expected(self, what: &str, found: &str) -> Error {
+        const SHOWN_CHARACTERS: usize = 40;
+        let shown: String = found.chars().take(SHOWN_CHARACTERS).collect();
+        self.error(match found {
+            "" => format!("expected {what}, found the end of the input"),
+            "\n" => format!("expected {what}, found the end of the line"),
+            _ if shown.contains(char::is_control) => format!("expected {what}, found {shown:?}"),
+            _ => format!("expected {what}, found `{shown}`"),
+        })
+    }
+
+    /// Refuses a text that is too long for its places to be named.
+    pub fn check_length(text: &str) -> Result<()> {
+        if text.len() > 1 << 30 { Err(Self(0).error("the input is over the limit of 1 GiB")) } else { Ok(()) }
+    }
+
     /// The line and column in `text`, both from 1, counting characters.
     pub fn line_and_column(self, text: &str) -> Option<(usize, usize)> {
         let before = text.get(..self.0 as usize)?;

@@ -11,11 +11,12 @@ mod op;
 pub mod pending;
 pub mod ssa;
 mod substitution;
+pub mod text;
 mod types;
 
 pub use error::{Error, Loc, Result};
 pub use function::{Block, BlockData, Edge, Function, Node, Value, ValueList};
-pub use module::{Argument, Attributes, Global, GlobalData, Module, Resources, Stage};
+pub use module::{Argument, Attributes, Global, GlobalData, Module, Resources, Stage, unescape};
 pub use op::{Op, OpInfo, Traits, TypeClass};
 pub use substitution::Substitution;
 pub use types::{AddressSpace, Kind, Type};

@@ -1,5 +1,7 @@
 //! Modules, and what a kernel has beside its code.
 
+use std::{fmt, str::FromStr};
+
 use cranelift_entity::{PrimaryMap, entity_impl};
 use wavelift_isa::FloatMode;
 
@@ -29,6 +31,51 @@ pub enum Stage {
     Allocate,
     /// With waits, hazards and encodings settled.
     Finish,
+}
+
+impl Stage {
+    /// Every stage in order, with its name in IR text and on the command line.
+    pub const ALL: [(Self, &str); 10] = [
+        (Self::Translate, "translate"),
+        (Self::Prepare, "prepare"),
+        (Self::Simplify, "simplify"),
+        (Self::Legalize, "legalize"),
+        (Self::Select, "select"),
+        (Self::Fold, "fold"),
+        (Self::Linearize, "linearize"),
+        (Self::Schedule, "schedule"),
+        (Self::Allocate, "allocate"),
+        (Self::Finish, "finish"),
+    ];
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(Self::ALL[*self as usize].1)
+    }
+}
+
+impl FromStr for Stage {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let stage = Self::ALL.iter().find(|(_, own)| *own == name).map(|(stage, _)| *stage);
+        stage.ok_or_else(|| format!("the stages are {}", Self::ALL.map(|(_, name)| name).join(", ")))
+    }
+}
+
+/// The name that LLVM IR and `.wl` text write as `quoted`, where `\` takes two hexadecimal digits or another `\`.
+/// Nothing, if that is not UTF-8 or holds a NUL, which no symbol can.
+pub fn unescape(quoted: &str) -> Option<String> {
+    let (mut bytes, mut rest) = (Vec::with_capacity(quoted.len()), quoted);
+    while let Some((plain, escaped)) = rest.split_once('\\') {
+        bytes.extend(plain.bytes());
+        let code = escaped.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
+        bytes.push(code.unwrap_or(b'\\'));
+        rest = if code.is_some() { &escaped[2..] } else { escaped.strip_prefix('\\').unwrap_or(escaped) };
+    }
+    bytes.extend(rest.bytes());
+    String::from_utf8(bytes).ok().filter(|name| !name.contains('\0'))
 }
 
 /// A global variable of a module.
