@@ -13,6 +13,7 @@ pub mod ssa;
 mod substitution;
 pub mod text;
 mod types;
+mod verify;
 
 pub use error::{Error, Loc, Result};
 pub use function::{Block, BlockData, Edge, Function, Node, Value, ValueList};
@@ -20,6 +21,7 @@ pub use module::{Argument, Attributes, Global, GlobalData, Module, Resources, St
 pub use op::{Op, OpInfo, Traits, TypeClass};
 pub use substitution::Substitution;
 pub use types::{AddressSpace, Kind, Type};
+pub use verify::check_types;
 
 /// The fields of a generic node's immediate word. Those of hardware instructions are in `wavelift_isa::field`.
 pub mod field {

@@ -61,6 +61,11 @@ impl Traits {
     pub const DIVERGENT: Self = Self(1 << 7);
     pub const UNIFORM: Self = Self(1 << 8);
     pub const PSEUDO: Self = Self(1 << 9);
+
+    /// Whether it has any of `traits`.
+    pub const fn has(self, traits: Self) -> bool {
+        self.0 & traits.0 != 0
+    }
 }
 
 const FIRST_MACHINE: u16 = GENERIC.len() as u16;

@@ -40,6 +40,11 @@ impl AddressSpace {
     pub const PRIVATE: Self = Self(5);
     pub const BUFFER: Self = Self(8);
 
+    /// Whether it is one of the spaces named here.
+    pub const fn is_known(self) -> bool {
+        matches!(self, Self::FLAT | Self::GLOBAL | Self::LOCAL | Self::CONSTANT | Self::PRIVATE | Self::BUFFER)
+    }
+
     /// The width of a pointer.
     pub const fn bits(self) -> u32 {
         match self {

@@ -1,1 +1,55 @@
-//! A reader for LLVM IR text.
+//! Reads LLVM IR text straight into generic IR, with no syntax tree.
+//!
+//! A first pass finds where each top-level entity starts, at the speed of `memchr`. The second reads the kernels, and
+//! visits a type, global, attribute group or metadata node only when a kernel names it. What comes out is well typed
+//! and in SSA form; what wavelift cannot compile is refused by name. `docs/ir.md` lists both.
+
+mod address;
+mod attributes;
+mod constant;
+mod cursor;
+mod instruction;
+mod intrinsic;
+mod kernel;
+mod locals;
+mod memory;
+mod metadata;
+mod outline;
+mod token;
+mod types;
+mod vector;
+
+use wavelift_ir::{Error, Loc, Module};
+
+use crate::kernel::{Buffers, Parser};
+use crate::outline::Outline;
+
+/// The error is boxed so that the parser's many small results travel in registers.
+type Result<T> = std::result::Result<T, Box<Error>>;
+
+/// A reader, which keeps its buffers from one module to the next.
+#[derive(Default)]
+pub struct Reader {
+    buffers: Buffers,
+}
+
+impl Reader {
+    /// Translates every kernel of `text`.
+    pub fn read(&mut self, text: &str) -> wavelift_ir::Result<Module> {
+        Loc::check_length(text)?;
+        let module = Outline::of(text).and_then(|outline| Parser::new(text, &outline, &mut self.buffers).module());
+        module.map_err(|error| *error)
+    }
+}
+
+/// Refuses input that is not valid LLVM IR, or that is past a limit.
+#[cold]
+fn invalid<T>(loc: Loc, message: impl Into<String>) -> Result<T> {
+    Err(loc.error(message).into())
+}
+
+/// Refuses valid LLVM IR that wavelift cannot compile.
+#[cold]
+fn unsupported<T>(loc: Loc, construct: impl std::fmt::Display) -> Result<T> {
+    invalid(loc, format!("{construct} is not supported"))
+}

@@ -1,0 +1,86 @@
+//! The types of generic operations: the classes of `rules/ir/ops.isle`, and the widths that they cannot express.
+
+use crate::{Function, Kind, Node, Op, OpInfo, Result, Stage, Traits, Type, TypeClass, Value, field};
+
+/// Checks the operand count and the types of the generic node `value`.
+#[inline]
+pub fn check_types(f: &Function, value: Value) -> Result<()> {
+    let (node, args) = (&f.nodes[value], f.args(value));
+    let fits = |info| fits_classes(f, info, node.ty, args) && fits_widths(f, node, args);
+    if node.op.generic().is_some_and(fits) { Ok(()) } else { Err(super::mistyped(f, value)) }
+}
+
+fn fits_classes(f: &Function, info: &OpInfo, own: Type, args: &[Value]) -> bool {
+    let mut second = None;
+    let mut fits = |class, ty: Type| {
+        let mut is_second = || ty.lanes() == own.lanes() && *second.get_or_insert(ty) == ty;
+        match class {
+            TypeClass::Void => ty == Type::VOID,
+            TypeClass::Int => ty.kind() == Kind::Int,
+            TypeClass::Float => ty.is_float(),
+            TypeClass::Any | TypeClass::Bits => ty != Type::VOID,
+            TypeClass::Same => ty == own,
+            TypeClass::Int2 => ty.kind() == Kind::Int && is_second(),
+            TypeClass::Float2 => ty.is_float() && is_second(),
+            TypeClass::Any2 => matches!(ty.kind(), Kind::Int | Kind::Pointer) && is_second(),
+            TypeClass::Bool => ty.element() == Type::I1,
+            TypeClass::Cond => ty == Type::I1 || ty == Type::I1.with_lanes(own.lanes()),
+            TypeClass::Address if f.stage == Stage::Translate => is_pointer(ty),
+            TypeClass::Address => ty.lanes() == 1 && ty.kind() == Kind::Int,
+            TypeClass::I1 => ty == Type::I1,
+            TypeClass::I32 => ty == Type::I32,
+        }
+    };
+    let (wanted, last) = (info.operands.len(), info.operands.len().saturating_sub(1));
+    (args.len() == wanted || args.len() > wanted && info.traits.has(Traits::VARIADIC))
+        && fits(info.result, own)
+        && args.iter().enumerate().all(|(index, arg)| fits(info.operands[index.min(last)], f.nodes[*arg].ty))
+}
+
+fn fits_widths(f: &Function, node: &Node, args: &[Value]) -> bool {
+    let (own, arg) = (node.ty, |index: usize| f.nodes[args[index]].ty);
+    let lies_within = |part: Type, whole: Type| field::AT.get(node.imm) + u64::from(part.bits()) <= whole.bits().into();
+    let addresses = |address: Type| {
+        let space = crate::AddressSpace(field::SPACE.get(node.imm) as u8);
+        address == Type::pointer(space) || address == Type::int(space.bits())
+    };
+    match node.op {
+        Op::CONST => own.lanes() == 1 && own.bits() <= 64 && node.imm <= own.ones(),
+        Op::SLICE => lies_within(own, arg(0)),
+        Op::INSERT => lies_within(arg(1), own),
+        Op::CONCAT => {
+            let width = arg(0).bits();
+            (1..args.len()).all(|index| arg(index).bits() == width) && width as usize * args.len() == own.bits() as usize
+        }
+        Op::TRUNC | Op::FPTRUNC => own.bits() < arg(0).bits(),
+        Op::ZEXT | Op::SEXT | Op::ANYEXT | Op::FPEXT => own.bits() > arg(0).bits(),
+        Op::BSWAP => own.element_bits().is_multiple_of(16),
+        Op::BALLOT => own == Type::I32 || own == Type::I64,
+        Op::PTRADD => is_pointer(own) && arg(1) == Type::int(own.bits()),
+        Op::SPACE_CAST => is_pointer(own) && is_pointer(arg(0)),
+        Op::ALLOCA | Op::GLOBAL => is_pointer(own),
+        Op::IMPLICIT_ARGS | Op::KERNARG_SEGMENT | Op::DISPATCH_PACKET => {
+            own == Type::pointer(crate::AddressSpace::CONSTANT) || own == Type::I64 && f.stage > Stage::Translate
+        }
+        Op::LOAD | Op::CMPXCHG => addresses(arg(0)),
+        Op::STORE => addresses(arg(1)),
+        Op::ATOMIC => match field::RMW.values.get(field::RMW.get(node.imm) as usize) {
+            Some(&"xchg") => addresses(arg(0)),
+            Some(name) => addresses(arg(0)) && own.is_float() == name.starts_with('f') && own.kind() != Kind::Pointer,
+            None => false,
+        },
+        Op::BUFFER_LOAD => arg(0).bits() == 128,
+        Op::BUFFER_STORE => arg(1).bits() == 128,
+        Op::WORKITEM_ID | Op::WORKGROUP_ID => field::AXIS.get(node.imm) < 3,
+        Op::BRIF => arg(0) == Type::I1,
+        Op::SWITCH => {
+            let is_case = |case: &Value| f.nodes[*case].op == Op::CONST && f.nodes[*case].ty == arg(0);
+            arg(0).kind() == Kind::Int && arg(0).lanes() == 1 && args[1..].iter().all(is_case)
+        }
+        _ => true,
+    }
+}
+
+fn is_pointer(ty: Type) -> bool {
+    ty.kind() == Kind::Pointer && ty.lanes() == 1
+}

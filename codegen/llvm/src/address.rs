@@ -1,0 +1,122 @@
+//! `getelementptr` and `alloca`.
+
+use wavelift_ir::{AddressSpace, Block, Kind, Op, Type, Value, field};
+
+use crate::cursor::COMMA;
+use crate::kernel::Parser;
+use crate::token::Token;
+use crate::types::{Layout, Parts, Shape};
+use crate::{Result, invalid, unsupported};
+
+const NUW: u64 = field::NUW.mask();
+const NSW: u64 = field::NSW.mask();
+const INBOUNDS: u64 = field::INBOUNDS.mask();
+
+impl Parser<'_> {
+    /// Reads the operands of a `getelementptr`, each by `operand`. All constant offsets go into one last `ptradd`.
+    pub fn element_pointer(&mut self, flags: u64, operand: fn(&mut Self) -> Result<Value>) -> Result<Value> {
+        let mut shape = self.shape()?;
+        self.at.expect(b',')?;
+        let mut pointer = operand(self)?;
+        let ty = self.type_of(pointer);
+        if ty.kind() != Kind::Pointer {
+            return invalid(self.loc, format!("wrong types: `getelementptr` takes a pointer, not {ty}"));
+        }
+        if ty.lanes() > 1 || ty.space() == AddressSpace::BUFFER {
+            return unsupported(self.loc, format_args!("`getelementptr` on {ty}"));
+        }
+        let offset_type = Type::int(ty.bits());
+        let scale_flags = flags & (NUW | NSW) | if flags & INBOUNDS != 0 { NSW } else { 0 };
+        let (mut add_flags, mut constant, mut is_first) = (flags & (NUW | INBOUNDS), 0_u64, true);
+        while self.at.eat(COMMA) && self.at.token != Token::Metadata {
+            let index = operand(self)?;
+            let known = self.signed_index(index)?;
+            if !std::mem::take(&mut is_first) {
+                let member;
+                (shape, member) = self.step_into(shape, known)?;
+                if let Some(offset) = member {
+                    constant = constant.wrapping_add(offset);
+                    continue;
+                }
+            }
+            let stride = self.aggregates.layout(shape).size;
+            if let Some(known) = known {
+                constant = constant.wrapping_add(stride.wrapping_mul(known as u64));
+                continue;
+            }
+            // With a constant left for later, this sum may lie outside the object, unless no offset is negative.
+            if constant != 0 && flags & NUW == 0 {
+                add_flags = 0;
+            }
+            let mut offset = self.resize(index, ty.bits(), Op::SEXT);
+            if stride != 1 {
+                let stride = self.f.constant(offset_type, stride);
+                offset = self.emit(Op::IMUL, offset_type, &[offset, stride], scale_flags);
+            }
+            pointer = self.emit(Op::PTRADD, ty, &[pointer, offset], add_flags);
+        }
+        if constant & ty.ones() == 0 {
+            return Ok(pointer);
+        }
+        let offset = self.f.constant(offset_type, constant);
+        Ok(self.emit(Op::PTRADD, ty, &[pointer, offset], add_flags))
+    }
+
+    /// The value of an index, if it is constant.
+    fn signed_index(&self, index: Value) -> Result<Option<i64>> {
+        let ty = self.type_of(index);
+        match (ty.kind(), ty.lanes()) {
+            (Kind::Int, 1) => Ok(self.f.as_constant(index).map(|bits| (bits << (64 - ty.bits())) as i64 >> (64 - ty.bits()))),
+            (Kind::Int, _) => unsupported(self.loc, "`getelementptr` with a vector of indices"),
+            _ => invalid(self.loc, format!("wrong types: an index is an integer, not {ty}")),
+        }
+    }
+
+    /// The type that an index into `shape` reaches, and its offset if it is a member of a struct.
+    fn step_into(&self, shape: Shape, index: Option<i64>) -> Result<(Shape, Option<u64>)> {
+        match shape {
+            Shape::Aggregate(aggregate) => match &self.aggregates.layouts[aggregate as usize].1 {
+                Parts::Elements(element) => Ok((*element, None)),
+                Parts::Members(members) => match index.and_then(|index| self.aggregates.members[members.clone()].get(index as usize)) {
+                    Some(&(offset, member)) => Ok((member, Some(offset))),
+                    None => invalid(self.loc, "an index into a struct must be the constant number of a member"),
+                },
+            },
+            Shape::Value(ty) if ty.lanes() > 1 && Layout::of(ty.element()).size * 8 == ty.element_bits().into() => {
+                Ok((Shape::Value(ty.element()), None))
+            }
+            Shape::Value(ty) => unsupported(self.loc, format_args!("`getelementptr` into {ty}")),
+        }
+    }
+
+    /// Reads an `alloca`. One in the flat address space, as tinygrad writes them, is a private one and a cast.
+    pub fn alloca(&mut self) -> Result<Value> {
+        let shape = self.shape()?;
+        let Layout { mut size, align } = self.aggregates.layout(shape);
+        let (mut align, mut space, mut is_static) = (align.ilog2(), AddressSpace::FLAT, self.block == Block::ENTRY);
+        while self.at.eat(COMMA) && self.at.token != Token::Metadata {
+            if self.at.eat_word("align") {
+                align = self.at.alignment()?;
+            } else if let Some(own) = self.address_space()? {
+                space = own;
+            } else {
+                let count = self.typed_value()?;
+                is_static &= self.signed_index(count)?.is_some();
+                size = size.saturating_mul(self.f.nodes[count].imm);
+            }
+        }
+        if !is_static {
+            return unsupported(self.loc, "a dynamic `alloca`, of variable size or outside the entry block,");
+        }
+        if field::SIZE.of(size) != size || field::SLOT_ALIGN.get(field::SLOT_ALIGN.of(align.into())) != align.into() {
+            return invalid(self.loc, "the `alloca` is over the limit of 4 GiB, or of an alignment of 32 KiB");
+        }
+        let imm = field::SIZE.of(size) | field::SLOT_ALIGN.of(align.into());
+        let slot = self.emit(Op::ALLOCA, Type::pointer(AddressSpace::PRIVATE), &[], imm);
+        match space {
+            AddressSpace::PRIVATE => Ok(slot),
+            AddressSpace::FLAT => Ok(self.emit(Op::SPACE_CAST, Type::pointer(space), &[slot], 0)),
+            _ => invalid(self.loc, "an `alloca` must be in `addrspace(5)`"),
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Attributes of kernels, arguments and calls. Each is modelled, known to be safe to ignore, or refused.
+
+use wavelift_ir::Loc;
+
+use crate::kernel::Parser;
+use crate::token::Token;
+use crate::{Result, invalid, unsupported};
+
+const WORKGROUP_SIZE_LIMIT: u32 = 1024;
+
+/// Target features that change what code must be emitted, and that only the command line may set.
+const BINDING_FEATURES: [&str; 4] = ["+wavefrontsize32", "+tgsplit", "+precise-memory", "-unaligned-access-mode"];
+
+/// What the attributes of an argument or a result promise.
+#[derive(Default)]
+pub struct Promises {
+    /// The logarithm of a pointer's alignment.
+    pub align: u32,
+    pub noalias: bool,
+    pub readonly: bool,
+    /// The bits that its range leaves 0.
+    pub zeros: u64,
+}
+
+/// Whether a function attribute only promises something, or steers an optimisation.
+fn is_hint(word: &str) -> bool {
+    matches!(
+        word,
+        "alwaysinline" | "argmemonly" | "cold" | "comdat" | "convergent" | "disable_sanitizer_instrumentation" | "hot"
+            | "inaccessiblememonly" | "inlinehint" | "local_unnamed_addr" | "memory" | "minsize" | "mustprogress"
+            | "nobuiltin" | "nocallback" | "nocreateundeforpoison" | "noduplicate" | "nofree" | "noimplicitfloat"
+            | "noinline" | "nomerge" | "noprofile" | "norecurse" | "noreturn" | "nosync" | "nounwind" | "null_pointer_is_valid"
+            | "optnone" | "optsize" | "readnone" | "readonly" | "speculatable" | "ssp" | "sspstrong" | "unnamed_addr"
+            | "uwtable" | "willreturn" | "writeonly"
+    )
+}
+
+/// The same for an attribute that starts with `amdgpu-`.
+fn is_amdgpu_hint(key: &str) -> bool {
+    key.starts_with("no-")
+        || matches!(
+            key,
+            "agpr-alloc" | "max-num-workgroups" | "memory-bound" | "num-sgpr" | "num-vgpr" | "sched-strategy"
+                | "unroll-threshold" | "unsafe-fp-atomics" | "wave-limiter" | "waves-per-eu"
+        )
+}
+
+impl Parser<'_> {
+    /// Takes a word of linkage or visibility. A code object exports all its kernels and none of its LDS.
+    pub fn eat_linkage(&mut self) -> bool {
+        matches!(
+            self.at.text(),
+            "private" | "internal" | "linkonce" | "linkonce_odr" | "weak" | "weak_odr" | "common" | "external"
+                | "extern_weak" | "dso_local" | "dso_preemptable" | "default" | "hidden" | "protected" | "unnamed_addr"
+                | "local_unnamed_addr"
+        ) && self.at.eat(Token::Word)
+    }
+
+    /// Reads the attributes of an argument or a result.
+    #[inline]
+    pub fn value_attributes(&mut self) -> Result<Promises> {
+        let mut promises = Promises::default();
+        while matches!(self.at.token, Token::Word | Token::Text) {
+            match self.at.text() {
+                "align" => {
+                    promises.align = self.keyword(|this| this.at.alignment())?;
+                    continue;
+                }
+                "range" => {
+                    self.keyword(|this| this.at.expect(b'('))?;
+                    promises.zeros = self.range(false)?;
+                    self.at.expect(b')')?;
+                    continue;
+                }
+                "noalias" => promises.noalias = true,
+                "readonly" | "readnone" => promises.readonly = true,
+                "noundef" | "captures" | "nocapture" | "writeonly" | "nonnull" | "inreg" | "nofree" | "zeroext" | "signext"
+                | "dereferenceable" | "dereferenceable_or_null" | "nofpclass" | "initializes" | "writable" | "immarg"
+                | "returned" | "dead_on_unwind" | "dead_on_return" | "fastcc" | "coldcc" | "ccc" | "amdgpu_gfx" => {}
+                word @ ("byref" | "byval" | "sret" | "inalloca" | "preallocated" | "elementtype" | "nest") => {
+                    return unsupported(self.at.loc(), format_args!("a `{word}` argument"));
+                }
+                text if text.starts_with('"') => return unsupported(self.at.loc(), format_args!("the attribute `{text}`")),
+                _ => break,
+            }
+            self.skip_attribute()?;
+        }
+        Ok(promises)
+    }
+
+    /// Reads what follows the arguments of a call.
+    pub fn call_attributes(&mut self, is_hint_call: bool) -> Result<()> {
+        loop {
+            match self.at.token {
+                // What could change a call's meaning, `strictfp`, is on its kernel too, and is refused there.
+                Token::Group(_) => self.at.advance(),
+                Token::Word if is_hint(self.at.text()) => self.skip_attribute()?,
+                Token::Mark(b'[') if is_hint_call => self.at.skip_group(b'[', b']')?,
+                Token::Mark(b'[') => return unsupported(self.at.loc(), "an operand bundle"),
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    /// Reads from the end of a kernel's arguments into its body.
+    pub fn kernel_attributes(&mut self) -> Result<()> {
+        let mut denormals32 = None;
+        while !self.at.eat_mark(b'{') {
+            match self.at.token {
+                Token::Metadata => self.kernel_attachment()?,
+                Token::Group(number) => {
+                    let Some(&loc) = self.outline.attribute_groups.get(&number) else {
+                        return invalid(self.at.loc(), format!("the attribute group #{number} is not defined"));
+                    };
+                    self.visit(loc, |this| {
+                        this.at.expect(b'{')?;
+                        while !this.at.eat_mark(b'}') {
+                            this.kernel_attribute(&mut denormals32)?;
+                        }
+                        Ok(())
+                    })?;
+                    self.at.advance();
+                }
+                _ => self.kernel_attribute(&mut denormals32)?,
+            }
+        }
+        let attributes = &mut self.f.attributes;
+        attributes.float_mode.denormals32 = denormals32.unwrap_or(attributes.float_mode.denormals16_64);
+        if let Some(size) = attributes.required_workgroup_size {
+            let total = size.iter().fold(1, |total: u32, extent| total.saturating_mul(*extent));
+            if !(1..=attributes.max_workgroup_size).contains(&total) {
+                return invalid(self.f.loc, "`!reqd_work_group_size` is empty, or over the kernel's workgroup size limit");
+            }
+        }
+        Ok(())
+    }
+
+    fn kernel_attribute(&mut self, denormals32: &mut Option<bool>) -> Result<()> {
+        let loc = self.at.loc();
+        match self.at.token {
+            Token::Text => {}
+            Token::Word if is_hint(self.at.text()) => return self.skip_attribute(),
+            Token::Word => return unsupported(loc, format_args!("the kernel attribute `{}`", self.at.text())),
+            _ => return self.at.expected("an attribute"),
+        }
+        let (key, value) = (self.at.string()?, if self.at.eat_mark(b'=') { self.at.string()? } else { "" });
+        let refuse = || unsupported(loc, format_args!("the kernel attribute `\"{key}\"=\"{value}\"`"));
+        let attributes = &mut self.f.attributes;
+        match (key, value, denormal_mode(key, value)) {
+            ("amdgpu-flat-work-group-size", ..) => attributes.max_workgroup_size = largest_workgroup(value, loc)?,
+            ("uniform-work-group-size", "" | "true" | "false", _) => attributes.uniform_workgroups = value != "false",
+            ("amdgpu-ieee", "true" | "false", _) => attributes.float_mode.ieee = value == "true",
+            ("amdgpu-dx10-clamp", "true" | "false", _) => attributes.float_mode.dx10_clamp = value == "true",
+            ("denormal-fp-math", _, Some(keep)) => attributes.float_mode.denormals16_64 = keep,
+            ("denormal-fp-math-f32", _, Some(keep)) => *denormals32 = Some(keep),
+            ("denormal-fp-math" | "denormal-fp-math-f32", ..) => return refuse(),
+            ("amdgpu-cluster-dims", "1,1,1" | "0,0,0", _) => {}
+            ("target-features", ..) => {
+                if let Some(feature) = value.split(',').find(|feature| BINDING_FEATURES.contains(feature)) {
+                    return unsupported(loc, format_args!("the target feature `{feature}`"));
+                }
+            }
+            _ if key.strip_prefix("amdgpu-").is_some_and(|key| !is_amdgpu_hint(key)) => return refuse(),
+            // LLVM's AMDGPU back end gives no other string a meaning that code must keep.
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Takes a word, and reads what follows it.
+    #[inline]
+    pub fn keyword<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.at.advance();
+        read(self)
+    }
+
+    /// Skips a word and any arguments that it has.
+    pub fn skip_attribute(&mut self) -> Result<()> {
+        self.at.advance();
+        if self.at.token == Token::Mark(b'(') { self.at.skip_group(b'(', b')') } else { Ok(()) }
+    }
+}
+
+/// Whether a denormal mode keeps denormals, if it treats results and operands alike. A kernel sets its own mode, so
+/// `dynamic` is the default.
+fn denormal_mode(key: &str, value: &str) -> Option<bool> {
+    let keeps = |mode| match mode {
+        "ieee" | "dynamic" | "" => Some(true),
+        "preserve-sign" => Some(false),
+        _ => None,
+    };
+    key.strip_prefix("denormal")?;
+    let (results, operands) = value.split_once(',').unwrap_or((value, value));
+    keeps(results).filter(|keep| keeps(operands) == Some(*keep))
+}
+
+fn largest_workgroup(range: &str, loc: Loc) -> Result<u32> {
+    let number = |text: &str| text.trim().parse::<u32>().ok();
+    match range.split_once(',').map(|(least, most)| (number(least), number(most))) {
+        Some((Some(least @ 1..), Some(most @ ..=WORKGROUP_SIZE_LIMIT))) if least <= most => Ok(most),
+        _ => invalid(loc, format!("the workgroup sizes `{range}` are not a range within the limit of {WORKGROUP_SIZE_LIMIT}")),
+    }
+}

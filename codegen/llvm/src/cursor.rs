@@ -1,0 +1,250 @@
+//! A place in the text with the token that is there. It is `Copy`, so a detour to a definition costs nothing.
+
+use logos::Logos;
+use memchr::{memchr2, memchr2_iter, memrchr};
+use wavelift_ir::{Loc, unescape};
+
+use crate::token::Token;
+use crate::{Result, invalid};
+
+pub const COMMA: Token = Token::Mark(b',');
+
+/// Most lines of a module with debug information end in this and a number.
+const DEBUG_ATTACHMENT: &[u8] = b", !dbg !";
+
+/// The next token of a text.
+#[derive(Clone, Copy)]
+pub struct Cursor<'a> {
+    source: &'a str,
+    start: usize,
+    end: usize,
+    pub token: Token,
+}
+
+impl<'a> Cursor<'a> {
+    /// The first token of `source` at or after `offset`.
+    pub fn new(source: &'a str, offset: usize) -> Self {
+        let mut cursor = Self { source, start: offset, end: offset, token: Token::End };
+        cursor.advance();
+        cursor
+    }
+
+    /// A cursor at another place in the same text.
+    pub fn at(&self, loc: Loc) -> Self {
+        Self::new(self.source, loc.0 as usize)
+    }
+
+    /// Moves to the next token, past space, comments and `!dbg` attachments.
+    pub fn advance(&mut self) {
+        let (bytes, mut start) = (self.source.as_bytes(), self.end);
+        let (token, length) = loop {
+            let Some(&byte) = bytes.get(start) else { break (Token::End, 0) };
+            match byte {
+                b' ' | b'\n' | b'\t' | b'\r' => start += 1,
+                b';' => start = self.line_end(start),
+                b',' if bytes[start..].starts_with(DEBUG_ATTACHMENT) => {
+                    let number = start + DEBUG_ATTACHMENT.len();
+                    match bytes[number..].iter().take_while(|byte| byte.is_ascii_digit()).count() {
+                        0 => break (COMMA, 1),
+                        digits => start = number + digits,
+                    }
+                }
+                b',' | b'=' | b'(' | b')' | b'<' | b'>' | b'[' | b']' => break (Token::Mark(byte), 1),
+                _ => {
+                    let mut lexer = Token::lexer(&bytes[start..]);
+                    break match lexer.next() {
+                        Some(Ok(token)) => (token, lexer.span().end),
+                        _ => (Token::Mark(byte), self.source.ceil_char_boundary(start + 1) - start),
+                    };
+                }
+            }
+        };
+        (self.token, self.start, self.end) = (token, start, start + length);
+    }
+
+    #[inline]
+    pub fn loc(&self) -> Loc {
+        Loc(self.start as u32)
+    }
+
+    /// The token's text.
+    #[inline]
+    pub fn text(&self) -> &'a str {
+        &self.source[self.start..self.end]
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &'a [u8] {
+        &self.source.as_bytes()[self.start..self.end]
+    }
+
+    /// The text after the token.
+    #[inline]
+    pub fn rest(&self) -> &'a [u8] {
+        &self.source.as_bytes()[self.end..]
+    }
+
+    /// Moves to the first token that starts `length` bytes or more into [`rest`](Self::rest).
+    #[inline]
+    pub fn skip(&mut self, length: usize) {
+        self.end += length;
+        self.advance();
+    }
+
+    /// The name in the token, without sigil, quotes or a label's colon.
+    #[inline]
+    pub fn name(&self) -> &'a str {
+        let text = self.text();
+        match self.token {
+            Token::Label => &text[..text.len() - 1],
+            Token::Text => &text[1..text.len() - 1],
+            _ if text.ends_with('"') => &text[2..text.len() - 1],
+            _ => &text[1..],
+        }
+    }
+
+    /// The same with its escapes resolved.
+    pub fn symbol(&self) -> Result<String> {
+        unescape(self.name()).map_or_else(|| self.expected("a name in UTF-8 and without NUL"), Ok)
+    }
+
+    #[inline]
+    pub fn eat(&mut self, token: Token) -> bool {
+        let found = self.token == token;
+        if found {
+            self.advance();
+        }
+        found
+    }
+
+    #[inline]
+    pub fn eat_mark(&mut self, mark: u8) -> bool {
+        self.eat(Token::Mark(mark))
+    }
+
+    #[inline]
+    pub fn eat_word(&mut self, word: &str) -> bool {
+        self.bytes() == word.as_bytes() && self.eat(self.token)
+    }
+
+    #[inline]
+    pub fn expect(&mut self, mark: u8) -> Result<()> {
+        if self.eat_mark(mark) { Ok(()) } else { self.expected_token(char::from(mark)) }
+    }
+
+    #[inline]
+    pub fn expect_word(&mut self, word: &str) -> Result<()> {
+        if self.eat_word(word) { Ok(()) } else { self.expected_token(word) }
+    }
+
+    /// Takes the comma before an item of a list, or the mark that closes the list.
+    #[inline]
+    pub fn list_goes_on(&mut self, is_first: bool, close: u8) -> Result<bool> {
+        if self.eat_mark(close) {
+            return Ok(false);
+        }
+        if is_first || self.eat(COMMA) { Ok(true) } else { self.expected(&format!("`,` or `{}`", char::from(close))) }
+    }
+
+    /// Takes a quoted string.
+    pub fn string(&mut self) -> Result<&'a str> {
+        let text = if self.token == Token::Text { self.name() } else { return self.expected("a string") };
+        self.advance();
+        Ok(text)
+    }
+
+    /// Takes an integer that fits in `T`.
+    #[inline]
+    pub fn integer<T: TryFrom<i128>>(&mut self) -> Result<T> {
+        let value = match self.bytes() {
+            _ if self.token != Token::Integer => return self.expected("an integer"),
+            digits @ [b'0'..=b'9', ..] if digits.len() < 10 => crate::token::number(digits).map(i128::from),
+            _ => self.text().parse().ok(),
+        };
+        let Some(value) = value.and_then(|value| T::try_from(value).ok()) else {
+            return invalid(self.loc(), "this number is past the limit of its place");
+        };
+        self.advance();
+        Ok(value)
+    }
+
+    /// Takes an alignment in bytes, and gives its logarithm.
+    #[inline]
+    pub fn alignment(&mut self) -> Result<u32> {
+        let (loc, bytes) = (self.loc(), self.integer::<u64>()?);
+        if bytes.is_power_of_two() { Ok(bytes.ilog2()) } else { invalid(loc, "an alignment must be a power of two") }
+    }
+
+    /// Skips an entity that need not be read. It ends with its line, unless that leaves a list or a bracket open.
+    pub fn skip_entity(&mut self) {
+        let bytes = self.source.as_bytes();
+        let goes_on = |byte| matches!(byte, b',' | b'(' | b'[' | b'{' | b'<' | b'|' | b'=');
+        let line_end = self.line_end(self.start);
+        if !bytes[self.start..line_end].trim_ascii_end().last().is_some_and(|last| goes_on(*last)) {
+            self.end = line_end;
+            return self.advance();
+        }
+        let mut depth = 0;
+        loop {
+            let mark = if let Token::Mark(mark) = self.token { mark } else { 0 };
+            depth += i32::from(b"([{<".contains(&mark)) - i32::from(b")]}>".contains(&mark));
+            let previous_end = self.end;
+            self.advance();
+            let new_line = bytes[previous_end..self.start].contains(&b'\n');
+            if self.token == Token::End || new_line && depth <= 0 && !goes_on(mark) {
+                return;
+            }
+        }
+    }
+
+    /// Skips from the bracket `open`, which must be next, past the `close` that matches it.
+    pub fn skip_group(&mut self, open: u8, close: u8) -> Result<()> {
+        self.seek_closing(open, close).map(|()| self.advance())
+    }
+
+    /// The same, but stops on the `close`.
+    pub fn seek_closing(&mut self, open: u8, close: u8) -> Result<()> {
+        if self.token != Token::Mark(open) {
+            return self.expected_token(char::from(open));
+        }
+        let (bytes, mut depth, mut scanned) = (self.rest(), 1, 0);
+        // The byte that ends the comment or string that the scan is in.
+        let mut inside = None;
+        for bracket in memchr2_iter(open, close, bytes) {
+            // Only a bracket's own line can hide it, so the lines between brackets are never looked at.
+            if let Some(newline) = memrchr(b'\n', &bytes[scanned..bracket]) {
+                (scanned, inside) = (scanned + newline, None);
+            }
+            for quote in memchr2_iter(b';', b'"', &bytes[scanned..bracket]) {
+                inside = match (inside, bytes[scanned + quote]) {
+                    (None, b';') => Some(b'\n'),
+                    (None, _) => Some(b'"'),
+                    (Some(end), byte) => (end != byte).then_some(end),
+                };
+            }
+            scanned = bracket;
+            if inside.is_none() {
+                depth += if bytes[bracket] == open { 1 } else { -1 };
+            }
+            if depth == 0 {
+                self.skip(bracket);
+                return Ok(());
+            }
+        }
+        invalid(self.loc(), format!("this `{}` is never closed", char::from(open)))
+    }
+
+    fn line_end(&self, from: usize) -> usize {
+        memchr2(b'\n', b'\r', &self.source.as_bytes()[from..]).map_or(self.source.len(), |length| from + length)
+    }
+
+    #[cold]
+    pub fn expected<T>(&self, what: &str) -> Result<T> {
+        Err(self.loc().expected(what, self.text()).into())
+    }
+
+    #[cold]
+    fn expected_token<T>(&self, token: impl std::fmt::Display) -> Result<T> {
+        self.expected(&format!("`{token}`"))
+    }
+}

@@ -1,0 +1,277 @@
+//! The dispatch on an instruction's first word, with arithmetic, comparisons, casts and control flow.
+
+use smallvec::{SmallVec, smallvec};
+use wavelift_ir::{Block, Kind, Op, Traits, Type, Value, field};
+
+use crate::cursor::{COMMA, Cursor};
+use crate::kernel::Parser;
+use crate::locals::Definition;
+use crate::token::Token;
+use crate::types::{Parts, Shape};
+use crate::{Result, invalid, unsupported};
+
+const FAST: u64 = field::NNAN.mask()
+    | field::NINF.mask()
+    | field::NSZ.mask()
+    | field::ARCP.mask()
+    | field::CONTRACT.mask()
+    | field::AFN.mask()
+    | field::REASSOC.mask();
+
+/// Instructions that are valid LLVM IR and have no translation.
+const UNSUPPORTED: [&str; 14] = [
+    "frem", "insertvalue", "ptrtoaddr", "va_arg", "indirectbr", "invoke", "callbr", "resume", "landingpad", "catchswitch",
+    "catchpad", "catchret", "cleanuppad", "cleanupret",
+];
+
+/// `flags` without those that `op` has no field for. All flags are promises, which may be dropped.
+#[inline]
+pub fn flags_for(op: Op, flags: u64) -> u64 {
+    if flags == 0 { 0 } else { flags & op.fields().iter().filter(|field| field.promise).fold(0, |all, field| all | field.mask()) }
+}
+
+impl<'a> Parser<'a> {
+    /// Reads an instruction, and says whether it ends its block.
+    pub fn instruction(&mut self) -> Result<bool> {
+        while self.at.eat(Token::DebugRecord) {
+            self.at.skip_group(b'(', b')')?;
+        }
+        self.loc = self.at.loc();
+        let (name, first_node) = (self.local_name()?, self.f.nodes.next_key());
+        if name.is_some() {
+            self.at.expect(b'=')?;
+        }
+        let word = self.at;
+        self.at.advance();
+        let mut result = self.operation(word)?;
+        // A comma here may be gone: a list that ends the instruction takes it before it sees what follows.
+        while self.at.eat(COMMA) || self.at.token == Token::Metadata {
+            self.attachment(first_node, &mut result)?;
+        }
+        if !matches!(result, Definition::Missing) {
+            return self.define(name, result, self.loc).map(|()| false);
+        }
+        if name.is_some() {
+            return invalid(self.loc, format!("this `{}` has no result to name", word.text()));
+        }
+        Ok(self.insts.last().is_some_and(|last| self.f.nodes[*last].op.is(Traits::TERMINATOR)))
+    }
+
+    #[inline]
+    fn operation(&mut self, word: Cursor<'a>) -> Result<Definition> {
+        let nothing = |result: Result<()>| result.map(|()| Definition::Missing);
+        let value = match word.token {
+            Token::Binary(op) => {
+                let (flags, operands) = (self.flags(), self.two_operands()?);
+                self.emit_checked(op, self.type_of(operands[0]), &operands, flags_for(op, flags))
+            }
+            Token::Unary(op) => {
+                let (flags, operand) = (self.flags(), self.typed_value()?);
+                self.emit_checked(op, self.type_of(operand), &[operand], flags_for(op, flags))
+            }
+            Token::Cast(_) | Token::PtrToInt | Token::IntToPtr => {
+                let (flags, operand) = (self.flags(), self.typed_value()?);
+                self.cast(word.token, operand, flags)
+            }
+            Token::Icmp | Token::Fcmp => self.compare(word.token),
+            Token::Select => {
+                self.flags();
+                let operands: [_; 3] = self.typed_values()?;
+                self.emit_checked(Op::SELECT, self.type_of(operands[1]), &operands, 0)
+            }
+            Token::Phi => self.phi(),
+            Token::GetElementPtr => {
+                let flags = self.flags();
+                self.element_pointer(flags, Self::typed_value)
+            }
+            Token::ExtractElement => self.extract_element(),
+            Token::InsertElement => self.insert_element(),
+            Token::ShuffleVector => self.shuffle_vector(),
+            Token::Load => self.load(),
+            Token::Store => return nothing(self.store()),
+            Token::Br => return nothing(self.branch()),
+            Token::Call => return self.call(),
+            _ => match word.text() {
+                "tail" | "notail" | "musttail" => return self.at.expect_word("call").and_then(|()| self.call()),
+                "alloca" => self.alloca(),
+                "atomicrmw" => self.atomic_update(),
+                "cmpxchg" => return self.compare_exchange().map(Definition::Pair),
+                "extractvalue" => self.extract_value(),
+                "fence" => return nothing(self.fence()),
+                "switch" => return nothing(self.switch()),
+                "ret" => return nothing(self.at.expect_word("void").and_then(|()| self.terminate(Op::RET, &[]))),
+                "unreachable" => return nothing(self.terminate(Op::UNREACHABLE, &[])),
+                name if UNSUPPORTED.contains(&name) => unsupported(word.loc(), format_args!("the instruction `{name}`")),
+                _ if matches!(word.token, Token::Label | Token::Mark(b'}')) => word.expected("the block's terminator"),
+                _ => word.expected("an instruction"),
+            },
+        };
+        value.map(Definition::Value)
+    }
+
+    /// Reads any flags, as bits of an immediate word.
+    #[inline]
+    pub fn flags(&mut self) -> u64 {
+        let mut flags = 0;
+        loop {
+            flags |= match self.at.token {
+                Token::Flag(shift) => 1 << shift,
+                Token::Fast => FAST,
+                _ => return flags,
+            };
+            self.at.advance();
+        }
+    }
+
+    /// Reads a type and two values.
+    #[inline]
+    fn two_operands(&mut self) -> Result<[Value; 2]> {
+        let ty = self.ty()?;
+        let first = self.value(ty)?;
+        self.at.expect(b',')?;
+        Ok([first, self.value(ty)?])
+    }
+
+    /// Reads values that each have their type, with commas between them.
+    #[inline]
+    pub fn typed_values<const N: usize>(&mut self) -> Result<[Value; N]> {
+        let mut values = [self.typed_value()?; N];
+        for value in &mut values[1..] {
+            self.at.expect(b',')?;
+            *value = self.typed_value()?;
+        }
+        Ok(values)
+    }
+
+    /// Reads the `to` and the type that end a cast.
+    pub fn cast(&mut self, token: Token, operand: Value, flags: u64) -> Result<Value> {
+        self.at.expect_word("to")?;
+        let (from, to) = (self.type_of(operand), self.ty()?);
+        let (kinds, same_lanes) = ((from.kind(), to.kind()), from.lanes() == to.lanes());
+        let has_pointers = kinds.0 == Kind::Pointer || kinds.1 == Kind::Pointer;
+        let as_integers = |ty: Type| Type::int(ty.element_bits()).with_lanes(ty.lanes());
+        match token {
+            Token::Cast(Op::SLICE) if from == to || from.bits() == to.bits() && !has_pointers => Ok(self.slice(operand, to, 0)),
+            Token::Cast(Op::SPACE_CAST) if from.lanes() > 1 => unsupported(self.loc, "`addrspacecast` of a vector"),
+            Token::Cast(op) if op != Op::SLICE => self.emit_checked(op, to, &[operand], flags_for(op, flags)),
+            Token::PtrToInt if same_lanes && kinds == (Kind::Pointer, Kind::Int) => {
+                let bits = self.slice(operand, as_integers(from), 0);
+                Ok(self.resize(bits, to.element_bits(), Op::ZEXT))
+            }
+            Token::IntToPtr if same_lanes && kinds == (Kind::Int, Kind::Pointer) => {
+                let bits = self.resize(operand, to.element_bits(), Op::ZEXT);
+                Ok(self.slice(bits, to, 0))
+            }
+            _ => invalid(self.loc, format!("wrong types: this cast cannot make {to} of {from}")),
+        }
+    }
+
+    /// The integers of `value`, cut or extended to `bits` each.
+    #[inline]
+    pub fn resize(&mut self, value: Value, bits: u32, extend: Op) -> Value {
+        let from = self.type_of(value);
+        let op = if bits < from.element_bits() { Op::TRUNC } else { extend };
+        if bits == from.element_bits() { value } else { self.emit(op, Type::int(bits).with_lanes(from.lanes()), &[value], 0) }
+    }
+
+    fn compare(&mut self, token: Token) -> Result<Value> {
+        let flags = self.flags();
+        self.at.eat_word("samesign");
+        let predicate = self.at;
+        let (op, swap) = match (token, predicate.bytes()) {
+            (Token::Icmp, b"eq") => (Op::EQ, false),
+            (Token::Icmp, b"ne") => (Op::NE, false),
+            (Token::Icmp, [b'u', way @ (b'l' | b'g'), b't']) => (Op::ULT, *way == b'g'),
+            (Token::Icmp, [b'u', way @ (b'l' | b'g'), b'e']) => (Op::ULE, *way == b'g'),
+            (Token::Icmp, [b's', way @ (b'l' | b'g'), b't']) => (Op::SLT, *way == b'g'),
+            (Token::Icmp, [b's', way @ (b'l' | b'g'), b'e']) => (Op::SLE, *way == b'g'),
+            (Token::Fcmp, b"oeq") => (Op::FOEQ, false),
+            (Token::Fcmp, b"one") => (Op::FONE, false),
+            (Token::Fcmp, b"ueq") => (Op::FUEQ, false),
+            (Token::Fcmp, b"une") => (Op::FUNE, false),
+            (Token::Fcmp, b"ord" | b"true" | b"false") => (Op::FORD, false),
+            (Token::Fcmp, b"uno") => (Op::FUNO, false),
+            (Token::Fcmp, [b'o', way @ (b'l' | b'g'), b't']) => (Op::FOLT, *way == b'g'),
+            (Token::Fcmp, [b'o', way @ (b'l' | b'g'), b'e']) => (Op::FOLE, *way == b'g'),
+            (Token::Fcmp, [b'u', way @ (b'l' | b'g'), b't']) => (Op::FULT, *way == b'g'),
+            (Token::Fcmp, [b'u', way @ (b'l' | b'g'), b'e']) => (Op::FULE, *way == b'g'),
+            _ => return predicate.expected("a predicate"),
+        };
+        self.at.advance();
+        let [left, right] = self.two_operands()?;
+        let ty = Type::I1.with_lanes(self.type_of(left).lanes());
+        let value = self.emit_checked(op, ty, &if swap { [right, left] } else { [left, right] }, flags_for(op, flags))?;
+        // The two constant predicates get their types checked as `ord`, which nothing then uses.
+        Ok(match predicate.bytes() {
+            b"true" => self.uniform(ty, 1),
+            b"false" => self.uniform(ty, 0),
+            _ => value,
+        })
+    }
+
+    fn phi(&mut self) -> Result<Value> {
+        if !self.insts.is_empty() || self.block == Block::ENTRY {
+            return invalid(self.loc, "a phi must be at the top of a block other than the entry");
+        }
+        self.flags();
+        let ty = self.ty()?;
+        let param = self.f.add_param(self.block, ty, self.loc);
+        self.incoming(param)?;
+        while self.at.eat(COMMA) && self.at.token != Token::Metadata {
+            self.incoming(param)?;
+        }
+        Ok(param)
+    }
+
+    fn extract_value(&mut self) -> Result<Value> {
+        let (shape, pair) = (self.shape()?, self.pair()?);
+        let is_pair = match shape {
+            Shape::Aggregate(index) if let Parts::Members(members) = &self.aggregates.layouts[index as usize].1 => {
+                let shapes = self.aggregates.members[members.clone()].iter().map(|(_, shape)| *shape);
+                shapes.eq(pair.map(|value| Shape::Value(self.type_of(value))))
+            }
+            _ => false,
+        };
+        self.at.expect(b',')?;
+        match pair.get(self.at.integer::<usize>()?) {
+            Some(value) if is_pair => Ok(*value),
+            _ => invalid(self.loc, "wrong types: `cmpxchg` gives the old value and an i1"),
+        }
+    }
+
+    fn branch(&mut self) -> Result<()> {
+        if self.at.bytes() == b"label" {
+            return self.edge().and_then(|()| self.terminate(Op::JUMP, &[]));
+        }
+        let condition = self.typed_value()?;
+        for _ in 0..2 {
+            self.at.expect(b',')?;
+            self.edge()?;
+        }
+        self.terminate(Op::BRIF, &[condition])
+    }
+
+    fn switch(&mut self) -> Result<()> {
+        let mut operands: SmallVec<[Value; 16]> = smallvec![self.typed_value()?];
+        if self.type_of(operands[0]).bits() > 64 {
+            return unsupported(self.loc, "`switch` on more than 64 bits");
+        }
+        self.at.expect(b',')?;
+        self.edge()?;
+        self.at.expect(b'[')?;
+        while !self.at.eat_mark(b']') {
+            let ty = self.ty()?;
+            operands.push(self.constant(ty)?);
+            self.at.expect(b',')?;
+            self.edge()?;
+        }
+        self.terminate(Op::SWITCH, &operands)?;
+        let mut cases: SmallVec<[u64; 16]> = operands[1..].iter().map(|case| self.f.nodes[*case].imm).collect();
+        cases.sort_unstable();
+        if cases.is_sorted_by(|a, b| a < b) { Ok(()) } else { invalid(self.loc, "the `switch` has the same case twice") }
+    }
+
+    fn terminate(&mut self, op: Op, operands: &[Value]) -> Result<()> {
+        self.emit_checked(op, Type::VOID, operands, 0).map(drop)
+    }
+}

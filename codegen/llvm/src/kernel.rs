@@ -1,0 +1,217 @@
+//! The second pass: the parser's state, and a kernel's header and blocks.
+
+use std::mem;
+
+use cranelift_entity::PrimaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use wavelift_ir::cfg::Cfg;
+use wavelift_ir::{Argument, Block, Function, Global, Loc, Module, Op, Type, Value, ValueList, check_types};
+
+use crate::cursor::Cursor;
+use crate::locals::{Definition, Locals, Name};
+use crate::outline::Outline;
+use crate::token::Token;
+use crate::types::{Aggregates, Layout, Shape};
+use crate::{Result, invalid, unsupported};
+
+/// How deep types and constants may nest.
+const NESTING_LIMIT: u32 = 64;
+
+/// The most bytes of explicit kernel arguments.
+const ARGUMENT_BYTES_LIMIT: u64 = 1 << 20;
+
+/// Text seldom takes fewer bytes for a node than this, so a function's arena seldom has to grow.
+const BYTES_PER_NODE: usize = 20;
+
+/// What the parser keeps from one module to the next.
+#[derive(Default)]
+pub struct Buffers {
+    aggregates: Aggregates,
+    locals: Locals,
+    cfg: Cfg,
+    insts: Vec<Value>,
+    constants: Vec<Value>,
+}
+
+/// The state of the second pass. Each file of this crate adds the methods for its part of the language.
+pub struct Parser<'a> {
+    pub at: Cursor<'a>,
+    pub outline: &'a Outline<'a>,
+    pub module: Module,
+    pub aggregates: &'a mut Aggregates,
+    pub named_types: FxHashMap<&'a str, Shape>,
+    pub globals: FxHashMap<&'a str, Global>,
+    depth: u32,
+
+    pub f: Function,
+    /// The block being read.
+    pub block: Block,
+    /// The instruction being read.
+    pub loc: Loc,
+    pub locals: &'a mut Locals,
+    pub local_names: FxHashMap<&'a str, Name>,
+    pub cfg: &'a mut Cfg,
+    /// The instructions of the block being read.
+    pub insts: &'a mut Vec<Value>,
+    /// The instructions that make up constants. They open the entry block, where they dominate every use.
+    pub constants: &'a mut Vec<Value>,
+}
+
+impl<'a> Parser<'a> {
+    pub fn new(text: &'a str, outline: &'a Outline<'a>, buffers: &'a mut Buffers) -> Self {
+        let Buffers { aggregates, locals, cfg, insts, constants } = buffers;
+        aggregates.layouts.clear();
+        aggregates.members.clear();
+        Self {
+            at: Cursor::new(text, text.len()),
+            outline,
+            module: Module::default(),
+            aggregates,
+            named_types: FxHashMap::default(),
+            globals: FxHashMap::default(),
+            depth: 0,
+            f: Function::default(),
+            block: Block::ENTRY,
+            loc: Loc::NONE,
+            locals,
+            local_names: FxHashMap::default(),
+            cfg,
+            insts,
+            constants,
+        }
+    }
+
+    pub fn module(mut self) -> Result<Module> {
+        self.module_flags()?;
+        for &(loc, length) in &self.outline.kernels {
+            self.at = self.at.at(loc);
+            self.f.nodes = PrimaryMap::with_capacity(length / BYTES_PER_NODE);
+            self.begin_locals(length);
+            self.header()?;
+            self.body()?;
+            self.resolve_locals()?;
+            self.module.functions.push(mem::take(&mut self.f));
+        }
+        self.check_symbols()?;
+        Ok(self.module)
+    }
+
+    /// Escapes give one symbol several spellings, which the first pass takes for different names.
+    fn check_symbols(&self) -> Result<()> {
+        let mut seen = FxHashSet::default();
+        let twice = self.module.functions.iter().find(|f| !seen.insert(&f.name));
+        twice.map_or(Ok(()), |f| invalid(f.loc, format!("`@{}` is defined twice", f.name)))
+    }
+
+    fn header(&mut self) -> Result<()> {
+        self.at.advance();
+        while !self.at.eat_word("amdgpu_kernel") {
+            if !self.eat_linkage() {
+                return unsupported(self.at.loc(), format_args!("`{}` on a kernel", self.at.text()));
+            }
+        }
+        self.at.expect_word("void")?;
+        if self.at.token != Token::Global || self.at.name().is_empty() {
+            return self.at.expected("the kernel's name");
+        }
+        (self.f.loc, self.f.name) = (self.at.loc(), self.at.symbol()?);
+        self.at.advance();
+        self.block = self.f.add_block();
+        self.at.expect(b'(')?;
+        let mut end = 0;
+        while self.at.list_goes_on(self.f.arguments.is_empty(), b')')? {
+            end = self.argument(end)?;
+        }
+        self.kernel_attributes()
+    }
+
+    /// Reads an argument that follows `start` bytes of others, and gives its end.
+    fn argument(&mut self, start: u64) -> Result<u64> {
+        let (loc, ty) = (self.at.loc(), self.ty()?);
+        let Layout { size, align } = Layout::of(ty);
+        let offset = start.next_multiple_of(align);
+        if offset + size > ARGUMENT_BYTES_LIMIT {
+            return invalid(loc, "the kernel's arguments are over the limit of 1 MiB");
+        }
+        let promises = self.value_attributes()?;
+        self.f.arguments.push(Argument {
+            name: if self.at.token == Token::Named { self.at.symbol()? } else { String::new() },
+            ty,
+            offset: offset as u32,
+            pointee_align: promises.align as u8,
+            noalias: promises.noalias,
+            readonly: promises.readonly,
+        });
+        let (name, value) = (self.local_name()?, self.f.add_param(Block::ENTRY, ty, loc));
+        self.define(name, Definition::Value(value), loc)?;
+        Ok(offset + size)
+    }
+
+    fn body(&mut self) -> Result<()> {
+        self.insts.clear();
+        self.constants.clear();
+        self.block()?;
+        let entry: SmallVec<[Value; 128]> = self.insts.drain(..).collect();
+        while self.at.token != Token::Mark(b'}') {
+            self.block = self.f.add_block();
+            self.block()?;
+            self.f.blocks[self.block].insts = ValueList::from_slice(self.insts, &mut self.f.lists);
+            self.insts.clear();
+        }
+        self.constants.extend(entry);
+        self.f.blocks[Block::ENTRY].insts = ValueList::from_slice(self.constants, &mut self.f.lists);
+        Ok(())
+    }
+
+    fn block(&mut self) -> Result<()> {
+        let (loc, label) = (self.at.loc(), self.block_label()?);
+        self.define(label, Definition::Block, loc)?;
+        while !self.instruction()? {}
+        Ok(())
+    }
+
+    /// Appends a node that is well typed by construction.
+    #[inline]
+    pub fn emit(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
+        let value = self.f.make(op, ty, args, imm, self.loc);
+        self.insts.push(value);
+        value
+    }
+
+    /// Appends a node whose types the text chose.
+    #[inline]
+    pub fn emit_checked(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Result<Value> {
+        let value = self.emit(op, ty, args, imm);
+        check_types(&self.f, value)?;
+        Ok(value)
+    }
+
+    #[inline]
+    pub fn type_of(&self, value: Value) -> Type {
+        self.f.nodes[value].ty
+    }
+
+    /// Reads something that may hold its own kind.
+    #[inline]
+    pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == NESTING_LIMIT {
+            return invalid(self.at.loc(), format!("nesting is over the limit of {NESTING_LIMIT} levels"));
+        }
+        self.depth += 1;
+        let result = read(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// Reads what follows the `=` of the entity at `loc`, and comes back.
+    pub fn visit<T>(&mut self, loc: Loc, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let back = self.at;
+        self.at = back.at(loc);
+        self.at.advance();
+        self.at.expect(b'=')?;
+        let result = read(self);
+        self.at = back;
+        result
+    }
+}

@@ -1,0 +1,342 @@
+//! The names of a kernel's values and blocks, and what must wait for its end: labels, phis and dominance.
+//!
+//! A value used before its definition gets a stand-in node.
+
+use cranelift_entity::EntityRef;
+use cranelift_entity::packed_option::ReservedValue;
+use wavelift_ir::{Block, Function, Loc, Op, Type, Value, ValueList};
+
+use crate::kernel::Parser;
+use crate::token::{Token, number};
+use crate::{Result, invalid, unsupported};
+
+/// The operation of a stand-in. Its immediate becomes the value that it stands for.
+const STAND_IN: Op = Op::EITHER;
+
+/// Text seldom takes fewer bytes for a name than this.
+const BYTES_PER_NAME: usize = 48;
+
+/// A local name: twice its number, or for one that is spelt out, an odd number.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Name(u32);
+
+/// What a name stands for.
+#[derive(Clone, Copy, Default)]
+pub enum Definition {
+    #[default]
+    Missing,
+    Block,
+    Value(Value),
+    /// The result of a `cmpxchg`, as the `eq` that says whether it stored. Its first operand is the old value.
+    Pair(Value),
+}
+
+/// A mention of a name.
+#[derive(Clone, Copy)]
+struct Use {
+    name: Name,
+    loc: Loc,
+}
+
+/// One `[value, label]` of a phi.
+#[derive(Clone, Copy)]
+struct Incoming {
+    block: Block,
+    param: u32,
+    /// The constant, or else the parameter, which gives the type.
+    value: Value,
+    /// Its name, unless it is a constant.
+    name: Option<Name>,
+    loc: Loc,
+    label: Use,
+}
+
+/// The tables of one kernel.
+#[derive(Default)]
+pub struct Locals {
+    /// By the two kinds of [`Name`]: each definition, and its block.
+    definitions: [Vec<(Definition, u32)>; 2],
+    next_number: u32,
+    /// Numbers from here on are hashed like spelt names, so that a huge one needs no huge table.
+    sparse_from: u32,
+    /// The label of each edge, in order.
+    labels: Vec<Use>,
+    incoming: Vec<Incoming>,
+    /// Uses before the definition: the stand-in, and the block of the use.
+    early: Vec<(Use, Value, Block)>,
+    /// Uses outside the block of the definition: that block, and the block of the use.
+    distant: Vec<(Block, Block, Loc)>,
+    /// For the block whose phis are being resolved, the arguments of each predecessor.
+    arguments: Vec<Value>,
+    rows: Vec<(Block, usize)>,
+}
+
+impl Locals {
+    #[inline]
+    fn get(&self, name: Name) -> (Definition, Block) {
+        let (definition, block) = self.definitions[name.0 as usize & 1].get(name.0 as usize >> 1).copied().unwrap_or_default();
+        (definition, Block::from_u32(block))
+    }
+
+    #[inline]
+    fn note_use(&mut self, home: Block, block: Block, loc: Loc) {
+        if home != block && home != Block::ENTRY && self.distant.last().is_none_or(|last| (last.0, last.1) != (home, block)) {
+            self.distant.push((home, block, loc));
+        }
+    }
+}
+
+impl<'a> Parser<'a> {
+    /// Readies the tables for a kernel of `length` bytes.
+    pub fn begin_locals(&mut self, length: usize) {
+        let locals = &mut *self.locals;
+        locals.definitions.iter_mut().for_each(Vec::clear);
+        (locals.next_number, locals.sparse_from) = (0, length as u32);
+        locals.labels.clear();
+        locals.incoming.clear();
+        locals.early.clear();
+        locals.distant.clear();
+        self.local_names = Default::default();
+    }
+
+    /// Takes `%name`, if one is next.
+    #[inline]
+    pub fn local_name(&mut self) -> Result<Option<Name>> {
+        let name = match self.at.token {
+            Token::Numbered(number) if number < self.locals.sparse_from => Name(number << 1),
+            Token::Numbered(_) | Token::Named => self.spelt(self.at.name()),
+            _ => return Ok(None),
+        };
+        self.at.advance();
+        Ok(Some(name))
+    }
+
+    fn spelt(&mut self, text: &'a str) -> Name {
+        let count = self.local_names.len();
+        if count == 16 {
+            self.local_names.reserve(self.locals.sparse_from as usize / BYTES_PER_NAME);
+        }
+        *self.local_names.entry(text).or_insert(Name((count as u32) << 1 | 1))
+    }
+
+    /// Takes the label that opens a block, if it has one.
+    pub fn block_label(&mut self) -> Result<Option<Name>> {
+        let (token, text) = match self.at.token {
+            Token::Label | Token::Text => (self.at.token, self.at.name()),
+            _ => return Ok(None),
+        };
+        self.at.advance();
+        if token == Token::Text {
+            self.at.expect(b':')?;
+        }
+        let is_number = token == Token::Label && text.bytes().all(|byte| byte.is_ascii_digit());
+        let number = is_number.then(|| number(text.as_bytes())).flatten().filter(|number| *number < self.locals.sparse_from);
+        Ok(Some(number.map_or_else(|| self.spelt(text), |number| Name(number << 1))))
+    }
+
+    /// Defines `name`, or the next number if there is no name.
+    #[inline]
+    pub fn define(&mut self, name: Option<Name>, mut definition: Definition, loc: Loc) -> Result<()> {
+        // A name never stands for a stand-in, so that resolving one takes one step.
+        if let Definition::Value(value) = &mut definition
+            && self.f.nodes[*value].op == STAND_IN
+        {
+            *value = self.emit(Op::SLICE, self.type_of(*value), &[*value], 0);
+        }
+        let Name(name) = name.unwrap_or(Name(self.locals.next_number << 1));
+        let (table, index) = (&mut self.locals.definitions[name as usize & 1], name as usize >> 1);
+        if name & 1 == 0 {
+            self.locals.next_number = index as u32 + 1;
+        }
+        if table.len() <= index {
+            table.resize(index + 64, Default::default());
+        }
+        match std::mem::replace(&mut table[index], (definition, self.block.as_u32())) {
+            (Definition::Missing, _) => Ok(()),
+            _ => self.misnamed(loc, "is defined twice"),
+        }
+    }
+
+    /// Reads a value of type `ty`.
+    #[inline]
+    pub fn value(&mut self, ty: Type) -> Result<Value> {
+        let loc = self.at.loc();
+        let Some(name) = self.local_name()? else { return self.constant(ty) };
+        match self.locals.get(name) {
+            (Definition::Value(value), home) if self.type_of(value) == ty => {
+                self.locals.note_use(home, self.block, loc);
+                Ok(value)
+            }
+            _ => {
+                let stand_in = self.f.make(STAND_IN, ty, &[], 0, loc);
+                self.locals.early.push((Use { name, loc }, stand_in, self.block));
+                Ok(stand_in)
+            }
+        }
+    }
+
+    /// Reads a type and a value.
+    #[inline]
+    pub fn typed_value(&mut self) -> Result<Value> {
+        let ty = self.ty()?;
+        self.value(ty)
+    }
+
+    /// Reads the name of a `cmpxchg`'s result, and gives its old value and its flag.
+    pub fn pair(&mut self) -> Result<[Value; 2]> {
+        let loc = self.at.loc();
+        let Some((Definition::Pair(stored), home)) = self.local_name()?.map(|name| self.locals.get(name)) else {
+            return unsupported(self.loc, "`extractvalue` of an aggregate that no earlier `cmpxchg` made");
+        };
+        self.locals.note_use(home, self.block, loc);
+        Ok([self.f.args(stored)[0], stored])
+    }
+
+    fn label(&mut self) -> Result<Use> {
+        let loc = self.at.loc();
+        self.local_name()?.map_or_else(|| self.at.expected("a label"), |name| Ok(Use { name, loc }))
+    }
+
+    /// Reads `label %name` as the next edge of this block.
+    pub fn edge(&mut self) -> Result<()> {
+        self.at.expect_word("label")?;
+        let label = self.label()?;
+        self.locals.labels.push(label);
+        self.f.add_edge(self.block, Block::ENTRY, &[]);
+        Ok(())
+    }
+
+    /// Reads `[value, label]` for the newest parameter of this block.
+    pub fn incoming(&mut self, param: Value) -> Result<()> {
+        self.at.expect(b'[')?;
+        let (loc, name) = (self.at.loc(), self.local_name()?);
+        let value = if name.is_some() { param } else { self.constant(self.type_of(param))? };
+        self.at.expect(b',')?;
+        let (label, param) = (self.label()?, self.f.params(self.block).len() as u32 - 1);
+        self.locals.incoming.push(Incoming { block: self.block, param, value, name, loc, label });
+        self.at.expect(b']')
+    }
+
+    /// Finishes the kernel, now that every name is known.
+    pub fn resolve_locals(&mut self) -> Result<()> {
+        self.resolve_labels()?;
+        self.resolve_early_uses()?;
+        if self.f.blocks.len() == 1 {
+            return Ok(());
+        }
+        self.cfg.compute(&self.f);
+        self.resolve_phis()?;
+        let misplaced = |&&(home, block, _): &&(_, _, Loc)| self.cfg.is_reachable(block) && !self.cfg.dominates(home, block);
+        self.locals.distant.iter().find(misplaced).map_or(Ok(()), |(.., loc)| self.misnamed(*loc, "does not dominate this use"))
+    }
+
+    fn resolve_labels(&mut self) -> Result<()> {
+        let mut labels = 0..;
+        for block in self.f.blocks.keys() {
+            for (edge, label) in (0..self.f.blocks[block].edges.len()).zip(&mut labels) {
+                let label = self.locals.labels[label];
+                self.f.blocks[block].edges[edge].target = match self.block_named(label)? {
+                    Block::ENTRY => return self.misnamed(label.loc, "is the entry block, to which nothing may branch"),
+                    target => target,
+                };
+            }
+        }
+        Ok(())
+    }
+
+    fn resolve_early_uses(&mut self) -> Result<()> {
+        for index in 0..self.locals.early.len() {
+            let (used, stand_in, block) = self.locals.early[index];
+            let (value, home) = self.value_named(used, self.type_of(stand_in))?;
+            if home == block {
+                return self.misnamed(used.loc, "is used before its definition");
+            }
+            self.locals.note_use(home, block, used.loc);
+            self.f.nodes[stand_in].imm = value.as_u32().into();
+        }
+        if !self.locals.early.is_empty() {
+            let Function { nodes, lists, .. } = &mut self.f;
+            for value in nodes.keys() {
+                let mut args = nodes[value].args;
+                for arg in args.as_mut_slice(lists).iter_mut().filter(|arg| nodes[**arg].op == STAND_IN) {
+                    *arg = Value::new(nodes[*arg].imm as usize);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Turns each block's phis into the arguments of the edges that lead to it.
+    fn resolve_phis(&mut self) -> Result<()> {
+        let incoming = std::mem::take(&mut self.locals.incoming);
+        self.locals.rows.clear();
+        self.locals.rows.resize(self.f.blocks.len(), (Block::ENTRY, 0));
+        for phis in incoming.chunk_by(|a, b| a.block == b.block) {
+            let (block, width) = (phis[0].block, self.f.params(phis[0].block).len());
+            // A phi has an entry for each edge, so a table larger than this is sure to have a hole.
+            if self.cfg.preds(block).len() * width > phis.len() {
+                return invalid(self.f.nodes[self.f.params(block)[0]].loc, "a phi of this block lacks an entry for some edge");
+            }
+            for (row, &(pred, _)) in self.cfg.preds(block).iter().enumerate() {
+                self.locals.rows[pred.index()] = (block, row * width);
+            }
+            self.locals.arguments.clear();
+            self.locals.arguments.resize(self.cfg.preds(block).len() * width, Value::reserved_value());
+            phis.iter().try_for_each(|incoming| self.place(incoming))?;
+            for &(pred, edge) in self.cfg.preds(block) {
+                let args = &self.locals.arguments[self.locals.rows[pred.index()].1..][..width];
+                if let Some(hole) = args.iter().position(Value::is_reserved_value) {
+                    return invalid(self.f.nodes[self.f.params(block)[hole]].loc, "the phi lacks an entry for some edge");
+                }
+                self.f.blocks[pred].edges[edge].args = ValueList::from_slice(args, &mut self.f.lists);
+            }
+        }
+        self.locals.incoming = incoming;
+        Ok(())
+    }
+
+    fn place(&mut self, &Incoming { block, param, mut value, name, loc, label }: &Incoming) -> Result<()> {
+        let pred = self.block_named(label)?;
+        if let Some(name) = name {
+            let home;
+            (value, home) = self.value_named(Use { name, loc }, self.type_of(value))?;
+            self.locals.note_use(home, pred, loc);
+        }
+        let (successor, row) = self.locals.rows[pred.index()];
+        if successor != block {
+            return self.misnamed(label.loc, "is not a predecessor of the phi's block");
+        }
+        let earlier = std::mem::replace(&mut self.locals.arguments[row + param as usize], value);
+        if earlier.is_reserved_value() || earlier == value || name.is_none() && same_constant(&self.f, earlier, value) {
+            return Ok(());
+        }
+        self.misnamed(label.loc, "has two different values in this phi")
+    }
+
+    fn block_named(&self, label: Use) -> Result<Block> {
+        match self.locals.get(label.name) {
+            (Definition::Block, block) => Ok(block),
+            _ => self.misnamed(label.loc, "is not the label of any block"),
+        }
+    }
+
+    fn value_named(&self, Use { name, loc }: Use, ty: Type) -> Result<(Value, Block)> {
+        match self.locals.get(name) {
+            (Definition::Value(value), home) if self.type_of(value) == ty => Ok((value, home)),
+            (Definition::Value(value), _) => self.misnamed(loc, &format!("has type {}, not {ty}", self.type_of(value))),
+            (Definition::Missing, _) => self.misnamed(loc, "is not defined"),
+            _ => self.misnamed(loc, &format!("is not a value of type {ty}")),
+        }
+    }
+
+    #[cold]
+    fn misnamed<T>(&self, loc: Loc, fault: &str) -> Result<T> {
+        invalid(loc, format!("`{}` {fault}", self.at.at(loc).text()))
+    }
+}
+
+/// Whether `a` is the same tree as the constant `b`, whose depth the nesting limit bounds.
+fn same_constant(f: &Function, a: Value, b: Value) -> bool {
+    let shape = |value: Value| (f.nodes[value].op, f.nodes[value].ty, f.nodes[value].imm, f.args(value).len());
+    shape(a) == shape(b) && f.args(a).iter().zip(f.args(b)).all(|(a, b)| same_constant(f, *a, *b))
+}

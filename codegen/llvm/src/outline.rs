@@ -1,0 +1,135 @@
+//! The first pass: where each top-level entity starts. It reads no further than an entity's name.
+
+use memchr::memchr;
+use rustc_hash::FxHashMap;
+use wavelift_ir::Loc;
+
+use crate::cursor::Cursor;
+use crate::token::Token;
+use crate::{Result, invalid, unsupported};
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// The places of a module's entities. Each is that of the entity's name, but a kernel's is that of its `define`.
+#[derive(Default)]
+pub struct Outline<'a> {
+    /// Each kernel, and the length of its text.
+    pub kernels: Vec<(Loc, usize)>,
+    /// The global variables and the functions that are defined.
+    pub globals: FxHashMap<&'a str, Loc>,
+    pub types: FxHashMap<&'a str, Loc>,
+    pub attribute_groups: FxHashMap<u32, Loc>,
+    /// The numbered metadata nodes, sorted.
+    pub nodes: Vec<(u32, Loc)>,
+    pub module_flags: Option<Loc>,
+    /// The first function that is no kernel.
+    other_function: Option<Loc>,
+}
+
+impl<'a> Outline<'a> {
+    pub fn of(text: &'a str) -> Result<Self> {
+        let mut outline = Self::default();
+        let mut at = Cursor::new(text, text.len() - text.trim_start_matches(BYTE_ORDER_MARK).len());
+        while at.token != Token::End {
+            outline.entity(&mut at)?;
+        }
+        outline.nodes.sort_unstable_by_key(|(number, _)| *number);
+        match outline.other_function {
+            _ if !outline.kernels.is_empty() => Ok(outline),
+            Some(loc) => unsupported(loc, "a module with functions but no `amdgpu_kernel`"),
+            None => invalid(Loc(0), "the module defines no `amdgpu_kernel`"),
+        }
+    }
+
+    fn entity(&mut self, at: &mut Cursor<'a>) -> Result<()> {
+        let loc = at.loc();
+        match (at.token, at.bytes()) {
+            (Token::Node(number), _) => self.nodes.push((number, loc)),
+            (Token::Global, _) => define(&mut self.globals, at)?,
+            (Token::Named | Token::Numbered(_), _) => define(&mut self.types, at)?,
+            (Token::Metadata, b"!llvm.module.flags") => self.module_flags = Some(loc),
+            (Token::Metadata | Token::Comdat | Token::Mark(b'^'), _) | (_, b"source_filename") => {}
+            (_, b"define") => return self.function(at),
+            (_, b"target") => return target(at),
+            (_, b"declare") => {
+                // Its parameters may go on over several lines, and what follows them is on the line of their end.
+                at.skip(memchr(b'@', at.rest()).unwrap_or(0));
+                if !at.eat(Token::Global) {
+                    return at.expected("the function's name");
+                }
+                at.seek_closing(b'(', b')')?;
+            }
+            (_, b"attributes") => {
+                at.advance();
+                let Token::Group(number) = at.token else { return at.expected("the group's number") };
+                if self.attribute_groups.insert(number, at.loc()).is_some() {
+                    return unsupported(at.loc(), format_args!("a second definition of attribute group #{number}"));
+                }
+                at.advance();
+                at.expect(b'=')?;
+                return at.skip_group(b'{', b'}');
+            }
+            (_, b"module") => return unsupported(loc, "module-level inline assembly"),
+            _ => return at.expected("a top-level entity of LLVM IR"),
+        }
+        at.skip_entity();
+        Ok(())
+    }
+
+    fn function(&mut self, at: &mut Cursor<'a>) -> Result<()> {
+        let (loc, mut is_kernel) = (at.loc(), false);
+        while !matches!(at.token, Token::Global | Token::End) {
+            match at.text() {
+                "amdgpu_kernel" => is_kernel = true,
+                // Nothing calls an entry point, so leaving one out would lose it.
+                "cc" | "spir_kernel" | "ptx_kernel" | "amdgpu_vs" | "amdgpu_ls" | "amdgpu_hs" | "amdgpu_es"
+                | "amdgpu_gs" | "amdgpu_ps" | "amdgpu_cs" | "amdgpu_cs_chain" | "amdgpu_cs_chain_preserve" => {
+                    return unsupported(at.loc(), format_args!("the calling convention `{}`", at.text()));
+                }
+                _ => {}
+            }
+            at.advance();
+        }
+        if at.token == Token::End {
+            return at.expected("the function's name");
+        }
+        define(&mut self.globals, at)?;
+        at.advance();
+        at.skip_group(b'(', b')')?;
+        while !matches!(at.token, Token::Mark(b'{') | Token::End) {
+            if at.eat_mark(b'!') { at.skip_group(b'{', b'}')? } else { at.advance() }
+        }
+        at.skip_group(b'{', b'}')?;
+        if is_kernel {
+            self.kernels.push((loc, (at.loc().0 - loc.0) as usize));
+        } else {
+            self.other_function.get_or_insert(loc);
+        }
+        Ok(())
+    }
+}
+
+fn define<'a>(names: &mut FxHashMap<&'a str, Loc>, at: &Cursor<'a>) -> Result<()> {
+    match names.insert(at.name(), at.loc()) {
+        None => Ok(()),
+        Some(_) => invalid(at.loc(), format!("`{}` is defined twice", at.text())),
+    }
+}
+
+/// Checks a `target` line. As in `llc`, the data layout is the target's whatever the module says.
+fn target(at: &mut Cursor) -> Result<()> {
+    at.advance();
+    let is_triple = at.eat_word("triple") || at.expect_word("datalayout").map(|()| false)?;
+    at.expect(b'=')?;
+    let (loc, triple) = (at.loc(), at.string()?);
+    if !is_triple || triple.is_empty() {
+        return Ok(());
+    }
+    if !triple.starts_with("amdgcn") && !triple.starts_with("amdgpu") {
+        return invalid(loc, format!("the module is for `{triple}`, and wavelift compiles for `amdgcn-amd-amdhsa`"));
+    }
+    match triple.split('-').nth(2) {
+        None | Some("amdhsa" | "unknown" | "") => Ok(()),
+        Some(system) => unsupported(loc, format_args!("the runtime `{system}` of the triple `{triple}`")),
+    }
+}

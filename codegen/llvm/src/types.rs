@@ -1,0 +1,250 @@
+//! LLVM's types and their layout in memory. Arrays and structs serve only to compute addresses and sizes.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use wavelift_ir::{AddressSpace, Kind, Loc, Type};
+
+use crate::kernel::Parser;
+use crate::token::Token;
+use crate::{Result, invalid, unsupported};
+
+/// The most bits in one value.
+const VALUE_BITS_LIMIT: u64 = 1 << 15;
+
+/// The most bytes in one array or struct.
+const AGGREGATE_BYTES_LIMIT: u64 = 1 << 48;
+
+/// Integers are aligned to their size, up to this many bytes.
+const WIDEST_INTEGER_ALIGNMENT: u64 = 8;
+
+/// What a type is made of. An aggregate is an index into [`Aggregates::layouts`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Value(Type),
+    Aggregate(u32),
+}
+
+/// A type's size in an array, and its alignment, in bytes.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub size: u64,
+    pub align: u64,
+}
+
+/// What an aggregate holds.
+#[derive(Clone)]
+pub enum Parts {
+    Elements(Shape),
+    /// A range of [`Aggregates::members`].
+    Members(Range<usize>),
+}
+
+/// The arrays and structs of a module.
+#[derive(Default)]
+pub struct Aggregates {
+    pub layouts: Vec<(Layout, Parts)>,
+    /// The members of all structs, each with its offset.
+    pub members: Vec<(u64, Shape)>,
+}
+
+impl Layout {
+    #[inline]
+    pub fn of(ty: Type) -> Self {
+        let natural = u64::from(ty.bytes()).next_power_of_two();
+        let is_integer = ty.kind() == Kind::Int && ty.lanes() == 1;
+        let align = if is_integer { natural.min(WIDEST_INTEGER_ALIGNMENT) } else { natural };
+        Self { size: (u64::from(ty.bytes()) + align - 1) & !(align - 1), align }
+    }
+}
+
+impl Aggregates {
+    #[inline]
+    pub fn layout(&self, shape: Shape) -> Layout {
+        match shape {
+            Shape::Value(ty) => Layout::of(ty),
+            Shape::Aggregate(index) => self.layouts[index as usize].0,
+        }
+    }
+
+    fn add(&mut self, layout: Layout, parts: Parts, loc: Loc) -> Result<Shape> {
+        if layout.size > AGGREGATE_BYTES_LIMIT {
+            return invalid(loc, "the type is over the limit of 2^48 bytes");
+        }
+        self.layouts.push((layout, parts));
+        Ok(Shape::Aggregate(self.layouts.len() as u32 - 1))
+    }
+}
+
+impl Parser<'_> {
+    /// Reads the type of a value.
+    #[inline]
+    pub fn ty(&mut self) -> Result<Type> {
+        let loc = self.at.loc();
+        match self.shape()? {
+            Shape::Value(ty) => Ok(ty),
+            Shape::Aggregate(_) => unsupported(loc, "an aggregate (array or struct) value"),
+        }
+    }
+
+    /// Reads any type that has a size.
+    #[inline]
+    pub fn shape(&mut self) -> Result<Shape> {
+        let shape = match self.at.token {
+            Token::Scalar(ty) => {
+                self.at.advance();
+                Shape::Value(ty)
+            }
+            _ => self.compound_shape()?,
+        };
+        if self.at_star() { self.typed_pointer().map(Shape::Value) } else { Ok(shape) }
+    }
+
+    fn compound_shape(&mut self) -> Result<Shape> {
+        match self.at.token {
+            Token::Ptr => {
+                self.at.advance();
+                Ok(Shape::Value(Type::pointer(self.address_space()?.unwrap_or(AddressSpace::FLAT))))
+            }
+            Token::Mark(b'<') if !self.at.rest().trim_ascii_start().starts_with(b"{") => {
+                self.nested(Self::vector_type).map(Shape::Value)
+            }
+            Token::Mark(b'<' | b'{') => self.nested(Self::struct_type),
+            Token::Mark(b'[') => self.nested(Self::array_type),
+            Token::Named | Token::Numbered(_) => self.nested(Self::named_type),
+            _ => self.odd_integer_type().map(Shape::Value),
+        }
+    }
+
+    #[inline]
+    fn at_star(&self) -> bool {
+        matches!(self.at.token, Token::Mark(b'*') | Token::AddrSpace)
+    }
+
+    /// Reads the stars of `float addrspace(3)*`, as LLVM wrote pointers before version 15.
+    fn typed_pointer(&mut self) -> Result<Type> {
+        loop {
+            let space = self.address_space()?.unwrap_or(AddressSpace::FLAT);
+            self.at.expect(b'*')?;
+            if !self.at_star() {
+                return Ok(Type::pointer(space));
+            }
+        }
+    }
+
+    /// Reads `addrspace(N)`, if it is next.
+    #[inline]
+    pub fn address_space(&mut self) -> Result<Option<AddressSpace>> {
+        if self.at.token != Token::AddrSpace {
+            return Ok(None);
+        }
+        let (loc, number) = match *self.at.rest() {
+            [b'(', digit @ b'0'..=b'9', b')', ..] => (self.at.loc(), u32::from(digit - b'0')),
+            _ => {
+                self.at.advance();
+                self.at.expect(b'(')?;
+                let (loc, number) = (self.at.loc(), self.at.integer()?);
+                return self.at.expect(b')').and_then(|()| known_space(number, loc));
+            }
+        };
+        self.at.skip("(0)".len());
+        known_space(number, loc)
+    }
+
+    fn odd_integer_type(&mut self) -> Result<Type> {
+        let (loc, word) = (self.at.loc(), self.at.text());
+        match word.strip_prefix('i').and_then(|digits| digits.parse::<u64>().ok()) {
+            Some(bits @ 1..) if bits <= Type::LIMIT.into() => {
+                self.at.advance();
+                Ok(Type::int(bits as u32))
+            }
+            Some(1..) => invalid(loc, format!("`{word}` is over the limit of {} bits", Type::LIMIT)),
+            _ if matches!(word, "fp128" | "x86_fp80" | "ppc_fp128" | "token" | "metadata" | "target" | "opaque") => {
+                unsupported(loc, format_args!("the type `{word}`"))
+            }
+            _ => self.at.expected("a type"),
+        }
+    }
+
+    fn vector_type(&mut self) -> Result<Type> {
+        let loc = self.at.loc();
+        self.at.advance();
+        if self.at.bytes() == b"vscale" {
+            return unsupported(loc, "a scalable vector");
+        }
+        let lanes: u32 = self.at.integer()?;
+        self.at.expect_word("x")?;
+        let element = self.ty()?;
+        self.at.expect(b'>')?;
+        if lanes == 0 || element.lanes() != 1 {
+            return invalid(loc, "a vector must hold one or more scalars");
+        }
+        if lanes == 1 && element.bytes() > WIDEST_INTEGER_ALIGNMENT as u32 {
+            return unsupported(loc, format_args!("`<1 x {element}>`, which is not laid out as its element is,"));
+        }
+        vector_of(element, lanes, loc)
+    }
+
+    fn array_type(&mut self) -> Result<Shape> {
+        let loc = self.at.loc();
+        self.at.advance();
+        let count: u64 = self.at.integer()?;
+        self.at.expect_word("x")?;
+        let element = self.shape()?;
+        self.at.expect(b']')?;
+        let Layout { size, align } = self.aggregates.layout(element);
+        self.aggregates.add(Layout { size: size.saturating_mul(count), align }, Parts::Elements(element), loc)
+    }
+
+    fn struct_type(&mut self) -> Result<Shape> {
+        let (loc, packed) = (self.at.loc(), self.at.eat_mark(b'<'));
+        let (mut members, mut whole) = (SmallVec::<[_; 8]>::new(), Layout { size: 0, align: 1 });
+        self.at.expect(b'{')?;
+        while whole.size <= AGGREGATE_BYTES_LIMIT && self.at.list_goes_on(members.is_empty(), b'}')? {
+            let member = self.shape()?;
+            let Layout { size, align } = self.aggregates.layout(member);
+            let align = if packed { 1 } else { align };
+            let offset = whole.size.next_multiple_of(align);
+            members.push((offset, member));
+            whole = Layout { size: offset + size, align: whole.align.max(align) };
+        }
+        whole.size = whole.size.next_multiple_of(whole.align);
+        let first = self.aggregates.members.len();
+        self.aggregates.members.extend(members);
+        let shape = self.aggregates.add(whole, Parts::Members(first..self.aggregates.members.len()), loc)?;
+        if packed {
+            self.at.expect(b'>')?;
+        }
+        Ok(shape)
+    }
+
+    fn named_type(&mut self) -> Result<Shape> {
+        let name = self.at.name();
+        let shape = match (self.named_types.get(name), self.outline.types.get(name)) {
+            (Some(shape), _) => *shape,
+            (None, Some(&loc)) => {
+                let shape = self.visit(loc, |this| this.at.expect_word("type").and_then(|()| this.shape()))?;
+                *self.named_types.entry(name).or_insert(shape)
+            }
+            (None, None) => return invalid(self.at.loc(), format!("the type `{}` is not defined", self.at.text())),
+        };
+        self.at.advance();
+        Ok(shape)
+    }
+}
+
+/// The vector of `lanes` of `element`, if it is within the limits.
+#[inline]
+pub fn vector_of(element: Type, lanes: u32, loc: Loc) -> Result<Type> {
+    if lanes > Type::LIMIT || u64::from(lanes) * u64::from(element.bits()) > VALUE_BITS_LIMIT {
+        return invalid(loc, format!("the vector is over the limit of {} lanes or {VALUE_BITS_LIMIT} bits", Type::LIMIT));
+    }
+    Ok(element.with_lanes(lanes))
+}
+
+fn known_space(number: u32, loc: Loc) -> Result<Option<AddressSpace>> {
+    match u8::try_from(number).map(AddressSpace) {
+        Ok(space) if space.is_known() => Ok(Some(space)),
+        _ => unsupported(loc, format_args!("`addrspace({number})`")),
+    }
+}
