@@ -273,3 +273,11 @@ pub enum ValueKind {
     PackedFloat16,
     PackedFloat32,
 }
+
+impl ValueKind {
+    /// Whether it is a float or a pair of them.
+    #[inline]
+    pub fn is_float(self) -> bool {
+        !matches!(self, Self::Bits | Self::Int16 | Self::PackedInt16)
+    }
+}

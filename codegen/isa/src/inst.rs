@@ -1,6 +1,6 @@
 //! An instruction on physical registers.
 
-use crate::Opcode;
+use crate::{Accepts, Format, Opcode, OperandInfo, Slot, field};
 
 /// A register file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -100,5 +100,38 @@ impl Inst {
         inst.defs[..defs.len()].copy_from_slice(defs);
         inst.uses[..uses.len()].copy_from_slice(uses);
         inst
+    }
+
+    /// Its results and then its operands, each with its constraints.
+    #[inline]
+    pub fn operands(&self) -> impl Iterator<Item = (Operand, &'static OperandInfo)> {
+        let info = self.opcode.info();
+        self.defs.into_iter().zip(info.defs).chain(self.uses.into_iter().zip(info.uses))
+    }
+
+    /// How many registers one of its operands takes. For an address that depends on the rest of the instruction.
+    #[inline]
+    pub fn dwords(&self, operand: &OperandInfo) -> u8 {
+        let info = self.opcode.info();
+        match (operand.slot, info.format) {
+            _ if operand.dwords == 0 => Reg::VCC.dwords,
+            (Slot::Address, Format::Mubuf) => (field::OFFEN.get(self.mods) + field::IDXEN.get(self.mods)) as u8,
+            (Slot::Address, Format::Global) => {
+                let mut uses = self.uses.iter().zip(info.uses);
+                if uses.any(|(&base, row)| row.slot == Slot::Base && base != Operand::None) { 1 } else { 2 }
+            }
+            _ => operand.dwords,
+        }
+    }
+
+    /// Whether it would be the same instruction in [`Form::Short`].
+    #[inline]
+    pub fn fits_short(&self) -> bool {
+        let fits = |(operand, row): (Operand, &OperandInfo)| match operand {
+            _ if row.accepts == Accepts::Mask => operand == Operand::Reg(Reg::VCC),
+            Operand::Reg(Reg { file: File::Vector, .. }) => true,
+            _ => row.slot != Slot::Src1,
+        };
+        self.mods == 0 && self.opcode.info().has_form(Form::Short) && self.operands().all(fits)
     }
 }

@@ -1,14 +1,21 @@
 //! AMDGPU processors and instructions: tables, encoder, decoder and assembly syntax.
 
+pub mod abi;
+mod binary;
 mod constant;
 pub mod field;
 mod info;
 mod inst;
 mod mode;
+mod syntax;
 mod target;
+mod wait;
 
+pub use binary::{Encoded, InstError, decode, encode};
 pub use field::Field;
 pub use info::{Accepts, Access, AccessKind, Encoding, Format, Info, Opcode, OperandInfo, Part, Slot, Unit, ValueKind};
 pub use inst::{File, Form, Inst, Operand, Reg};
 pub use mode::FloatMode;
+pub use syntax::SyntaxError;
 pub use target::{Family, Feature, Setting, Target, TargetError};
+pub use wait::Wait;

@@ -1,0 +1,91 @@
+//! Every instruction in every form, with each operand and each modifier varied in turn.
+
+use wavelift_isa::field::*;
+use wavelift_isa::{Accepts, Encoded, File, Form, Format, Inst, Opcode, Operand, OperandInfo, Reg, Slot, Target};
+
+pub fn all(target: &Target) -> Vec<Inst> {
+    let mut samples = Vec::new();
+    // The bytes of a row that is always DPP belong to its plain twin.
+    for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.info().format != Format::Dpp) {
+        let info = opcode.info();
+        let has = |&form: &Form| info.has_form(form) && !(info.short_only && form == Form::Full);
+        for form in [Form::Full, Form::Short, Form::Sdwa, Form::Dpp].into_iter().filter(has) {
+            let plain = plain(opcode, form);
+            assert_eq!(Encoded::new(&plain, target).err(), None, "{plain}");
+            samples.push(plain);
+            let variants = operand_variants(plain).chain(modifier_variants(plain));
+            samples.extend(variants.filter(|inst| Encoded::new(inst, target).is_ok()));
+        }
+    }
+    samples
+}
+
+fn plain(opcode: Opcode, form: Form) -> Inst {
+    let info = opcode.info();
+    let mods = if info.takes(OFFEN) { OFFEN.mask() } else { 0 };
+    let mut inst = Inst { form, mods, ..Inst::new(opcode, &[], &[]) };
+    for row in info.defs.iter().chain(info.uses.iter().rev()) {
+        let reg = |file, step| register(file, step * (row.slot as u8 + 1), inst.dwords(row));
+        let operand = match row.accepts {
+            Accepts::Scc => continue,
+            Accepts::Mask | Accepts::Vcc => Operand::Reg(Reg::VCC),
+            Accepts::Label => Operand::Relative(-3),
+            Accepts::Literal => Operand::Const(0x1234),
+            Accepts::SgprOrInline if row.slot == Slot::Src1 => Operand::Const(7),
+            Accepts::Sgpr | Accepts::SgprOrConstant | Accepts::SgprOrInline => reg(File::Scalar, 8),
+            Accepts::Agpr => reg(File::Accumulator, 22),
+            _ if info.format == Format::Matrix => reg(File::Vector, 34),
+            _ => reg(File::Vector, 22),
+        };
+        inst = with(inst, row.slot, operand);
+    }
+    inst
+}
+
+fn register(file: File, index: u8, dwords: u8) -> Operand {
+    Operand::Reg(Reg { file, index, dwords })
+}
+
+fn with(mut inst: Inst, slot: Slot, operand: Operand) -> Inst {
+    let info = inst.opcode.info();
+    let all = inst.defs.iter_mut().zip(info.defs).chain(inst.uses.iter_mut().zip(info.uses));
+    all.filter(|(_, row)| row.slot == slot).for_each(|(own, _)| *own = operand);
+    inst
+}
+
+fn operand_variants(inst: Inst) -> impl Iterator<Item = Inst> {
+    let vary = move |(_, row): (_, &'static OperandInfo)| {
+        let registers = [File::Scalar, File::Vector, File::Accumulator].map(|file| register(file, 4, inst.dwords(row)));
+        let minus_two = u64::MAX >> (64 - row.constant_width()) & !1;
+        let constants = [64, minus_two, 0x3118, 0x4080_0000, 0x4059 << 48, 0xbff0 << 48].map(Operand::Const);
+        let choices = registers.into_iter().chain(constants).chain([Operand::None]);
+        choices.map(move |operand| match with(inst, row.slot, operand) {
+            inst if inst.opcode.info().format == Format::Global && operand == Operand::None => {
+                with(inst, Slot::Address, register(File::Vector, 2, 2))
+            }
+            inst if operand == Operand::None => Inst { mods: OFFEN.set(inst.mods, 0), ..inst },
+            inst => inst,
+        })
+    };
+    inst.operands().filter(|(_, row)| row.slot != Slot::Implicit).flat_map(vary)
+}
+
+fn modifier_variants(inst: Inst) -> impl Iterator<Item = Inst> {
+    let patterns = [0x101, 0x11f, 0x128, 0x130, 0x134, 0x138, 0x13c, 0x140, 0x141, 0x142, 0x143, 0x153];
+    let meaningless = match inst.form {
+        Form::Dpp => DPP_CTRL.of(0x100),
+        _ if inst.opcode == Opcode::SWaitcnt => !wavelift_isa::Wait::NONE.pack(),
+        _ => 0,
+    };
+    // These bits are set in the encoding whatever the instruction says.
+    let info = inst.opcode.info();
+    let sources = info.uses.iter().filter_map(OperandInfo::source).count();
+    let implied = OP_SEL_HI.of(if info.takes(OP_SEL_HI) { 7 << sources } else { 7 })
+        | SC0.mask() & !info.field_mask
+        | ORDERED.mask();
+    let single_bits = (0..64).map(|bit| 1 << bit).filter(move |bit| bit & (meaningless | implied) == 0);
+    let is_buffer = info.name.starts_with("s_buffer");
+    let others =
+        patterns.into_iter().filter(move |_| inst.form == Form::Dpp).chain((!is_buffer).then_some(OFFSET.of(!15)));
+    single_bits.chain(others).map(move |bits| Inst { mods: inst.mods | bits, ..inst })
+}
