@@ -1,1 +1,30 @@
-//! An embeddable compiler back end for AMD GPUs.
+//! An embeddable compiler back end for AMD GPUs: LLVM IR text or built IR in, a code object out.
+//!
+//! ```
+//! use wavelift::{Compiler, Emit, Options};
+//!
+//! let mut compiler = Compiler::new(Options::new("gfx942".parse()?));
+//! let compiled = compiler.compile("define amdgpu_kernel void @nothing() { ret void }", Emit::Ir)?;
+//! assert_eq!(compiled.module.functions[0].name, "nothing");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! A [`Compiler`] keeps its buffers between modules, so reuse one. It shares nothing: give each thread its own.
+
+mod compiler;
+mod error;
+mod options;
+mod pipeline;
+mod source;
+mod timings;
+
+pub use compiler::{Compiled, Compiler};
+pub use error::{Error, Place, Result};
+pub use options::{Emit, Options};
+pub use source::decode;
+pub use timings::Timings;
+#[cfg(feature = "emulator")]
+pub use wavelift_emulator as emulator;
+pub use wavelift_ir::{self as ir, Stage};
+pub use wavelift_isa::{self as isa, Target};
+pub use wavelift_rewrite::OptLevel;

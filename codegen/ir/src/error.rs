@@ -56,5 +56,12 @@ pub struct Error {
     pub message: String,
 }
 
+impl Error {
+    /// The same error, at `loc` if it has no place. A node that a pass made may have none.
+    pub fn or_at(self, loc: Loc) -> Self {
+        if self.loc == Loc::NONE { Self { loc, ..self } } else { self }
+    }
+}
+
 /// The result of a pass that may refuse its input.
 pub type Result<T> = std::result::Result<T, Error>;

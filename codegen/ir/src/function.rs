@@ -95,6 +95,9 @@ impl Block {
 }
 
 impl Function {
+    /// The most bytes of explicit arguments.
+    pub const ARGUMENT_BYTES_LIMIT: u32 = 1 << 20;
+
     /// Adds an empty block at the end.
     pub fn add_block(&mut self) -> Block {
         self.blocks.push(BlockData::default())

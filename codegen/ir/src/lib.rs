@@ -17,11 +17,11 @@ mod verify;
 
 pub use error::{Error, Loc, Result};
 pub use function::{Block, BlockData, Edge, Function, Node, Value, ValueList};
-pub use module::{Argument, Attributes, Global, GlobalData, Module, Resources, Stage, unescape};
+pub use module::{Argument, Attributes, Global, GlobalData, Globals, Module, Resources, Stage, unescape};
 pub use op::{Op, OpInfo, Traits, TypeClass};
 pub use substitution::Substitution;
 pub use types::{AddressSpace, Kind, Type};
-pub use verify::check_types;
+pub use verify::{check_types, verify};
 
 /// The fields of a generic node's immediate word. Those of hardware instructions are in `wavelift_isa::field`.
 pub mod field {

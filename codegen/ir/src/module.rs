@@ -98,13 +98,16 @@ pub struct GlobalData {
     pub loc: Loc,
 }
 
+/// The global variables of a module.
+pub type Globals = PrimaryMap<Global, GlobalData>;
+
 /// Kernels that make one code object.
 #[derive(Clone, Debug)]
 pub struct Module {
     /// The kernels.
     pub functions: Vec<Function>,
     /// The global variables.
-    pub globals: PrimaryMap<Global, GlobalData>,
+    pub globals: Globals,
     /// 5 or 6.
     pub code_object_version: u8,
 }
@@ -145,10 +148,29 @@ pub struct Attributes {
     pub uniform_workgroups: bool,
 }
 
+impl Attributes {
+    /// The most work-items in any workgroup.
+    pub const WORKGROUP_SIZE_LIMIT: u32 = 1024;
+
+    /// What is wrong when [`has_sound_sizes`](Self::has_sound_sizes) is false.
+    pub const UNSOUND_SIZES: &str = "the workgroup size is 0, over the limit of 1024, or over the kernel's own maximum";
+
+    /// Whether some launch can have the workgroup size that they ask for.
+    pub fn has_sound_sizes(&self) -> bool {
+        let required = self.required_workgroup_size.into_iter().flatten().fold(1, u32::saturating_mul);
+        (1..=self.max_workgroup_size).contains(&required) && self.max_workgroup_size <= Self::WORKGROUP_SIZE_LIMIT
+    }
+}
+
 impl Default for Attributes {
     fn default() -> Self {
         let float_mode = FloatMode::default();
-        Self { float_mode, max_workgroup_size: 1024, required_workgroup_size: None, uniform_workgroups: false }
+        Self {
+            float_mode,
+            max_workgroup_size: Self::WORKGROUP_SIZE_LIMIT,
+            required_workgroup_size: None,
+            uniform_workgroups: false,
+        }
     }
 }
 

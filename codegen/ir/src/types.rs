@@ -80,6 +80,9 @@ impl Type {
     /// The most bits in an element, and the most lanes in a vector.
     pub const LIMIT: u32 = 4095;
 
+    /// The most bits in a value.
+    pub const BITS_LIMIT: u32 = 1 << 15;
+
     const fn scalar(kind: Kind, bits: u32) -> Self {
         Self(kind as u32 | bits << 8 | 1 << 20)
     }

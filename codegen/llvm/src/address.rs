@@ -66,7 +66,9 @@ impl Parser<'_> {
     fn signed_index(&self, index: Value) -> Result<Option<i64>> {
         let ty = self.type_of(index);
         match (ty.kind(), ty.lanes()) {
-            (Kind::Int, 1) => Ok(self.f.as_constant(index).map(|bits| (bits << (64 - ty.bits())) as i64 >> (64 - ty.bits()))),
+            (Kind::Int, 1) => {
+                Ok(self.f.as_constant(index).map(|bits| (bits << (64 - ty.bits())) as i64 >> (64 - ty.bits())))
+            }
             (Kind::Int, _) => unsupported(self.loc, "`getelementptr` with a vector of indices"),
             _ => invalid(self.loc, format!("wrong types: an index is an integer, not {ty}")),
         }
@@ -77,10 +79,12 @@ impl Parser<'_> {
         match shape {
             Shape::Aggregate(aggregate) => match &self.aggregates.layouts[aggregate as usize].1 {
                 Parts::Elements(element) => Ok((*element, None)),
-                Parts::Members(members) => match index.and_then(|index| self.aggregates.members[members.clone()].get(index as usize)) {
-                    Some(&(offset, member)) => Ok((member, Some(offset))),
-                    None => invalid(self.loc, "an index into a struct must be the constant number of a member"),
-                },
+                Parts::Members(members) => {
+                    match index.and_then(|index| self.aggregates.members[members.clone()].get(index as usize)) {
+                        Some(&(offset, member)) => Ok((member, Some(offset))),
+                        None => invalid(self.loc, "an index into a struct must be the constant number of a member"),
+                    }
+                }
             },
             Shape::Value(ty) if ty.lanes() > 1 && Layout::of(ty.element()).size * 8 == ty.element_bits().into() => {
                 Ok((Shape::Value(ty.element()), None))

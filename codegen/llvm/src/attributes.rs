@@ -1,12 +1,10 @@
 //! Attributes of kernels, arguments and calls. Each is modelled, known to be safe to ignore, or refused.
 
-use wavelift_ir::Loc;
+use wavelift_ir::{Attributes, Loc};
 
 use crate::kernel::Parser;
 use crate::token::Token;
 use crate::{Result, invalid, unsupported};
-
-const WORKGROUP_SIZE_LIMIT: u32 = 1024;
 
 /// Target features that change what code must be emitted, and that only the command line may set.
 const BINDING_FEATURES: [&str; 4] = ["+wavefrontsize32", "+tgsplit", "+precise-memory", "-unaligned-access-mode"];
@@ -26,12 +24,44 @@ pub struct Promises {
 fn is_hint(word: &str) -> bool {
     matches!(
         word,
-        "alwaysinline" | "argmemonly" | "cold" | "comdat" | "convergent" | "disable_sanitizer_instrumentation" | "hot"
-            | "inaccessiblememonly" | "inlinehint" | "local_unnamed_addr" | "memory" | "minsize" | "mustprogress"
-            | "nobuiltin" | "nocallback" | "nocreateundeforpoison" | "noduplicate" | "nofree" | "noimplicitfloat"
-            | "noinline" | "nomerge" | "noprofile" | "norecurse" | "noreturn" | "nosync" | "nounwind" | "null_pointer_is_valid"
-            | "optnone" | "optsize" | "readnone" | "readonly" | "speculatable" | "ssp" | "sspstrong" | "unnamed_addr"
-            | "uwtable" | "willreturn" | "writeonly"
+        "alwaysinline"
+            | "argmemonly"
+            | "cold"
+            | "comdat"
+            | "convergent"
+            | "disable_sanitizer_instrumentation"
+            | "hot"
+            | "inaccessiblememonly"
+            | "inlinehint"
+            | "local_unnamed_addr"
+            | "memory"
+            | "minsize"
+            | "mustprogress"
+            | "nobuiltin"
+            | "nocallback"
+            | "nocreateundeforpoison"
+            | "noduplicate"
+            | "nofree"
+            | "noimplicitfloat"
+            | "noinline"
+            | "nomerge"
+            | "noprofile"
+            | "norecurse"
+            | "noreturn"
+            | "nosync"
+            | "nounwind"
+            | "null_pointer_is_valid"
+            | "optnone"
+            | "optsize"
+            | "readnone"
+            | "readonly"
+            | "speculatable"
+            | "ssp"
+            | "sspstrong"
+            | "unnamed_addr"
+            | "uwtable"
+            | "willreturn"
+            | "writeonly"
     )
 }
 
@@ -40,8 +70,16 @@ fn is_amdgpu_hint(key: &str) -> bool {
     key.starts_with("no-")
         || matches!(
             key,
-            "agpr-alloc" | "max-num-workgroups" | "memory-bound" | "num-sgpr" | "num-vgpr" | "sched-strategy"
-                | "unroll-threshold" | "unsafe-fp-atomics" | "wave-limiter" | "waves-per-eu"
+            "agpr-alloc"
+                | "max-num-workgroups"
+                | "memory-bound"
+                | "num-sgpr"
+                | "num-vgpr"
+                | "sched-strategy"
+                | "unroll-threshold"
+                | "unsafe-fp-atomics"
+                | "wave-limiter"
+                | "waves-per-eu"
         )
 }
 
@@ -50,8 +88,21 @@ impl Parser<'_> {
     pub fn eat_linkage(&mut self) -> bool {
         matches!(
             self.at.text(),
-            "private" | "internal" | "linkonce" | "linkonce_odr" | "weak" | "weak_odr" | "common" | "external"
-                | "extern_weak" | "dso_local" | "dso_preemptable" | "default" | "hidden" | "protected" | "unnamed_addr"
+            "private"
+                | "internal"
+                | "linkonce"
+                | "linkonce_odr"
+                | "weak"
+                | "weak_odr"
+                | "common"
+                | "external"
+                | "extern_weak"
+                | "dso_local"
+                | "dso_preemptable"
+                | "default"
+                | "hidden"
+                | "protected"
+                | "unnamed_addr"
                 | "local_unnamed_addr"
         ) && self.at.eat(Token::Word)
     }
@@ -74,13 +125,34 @@ impl Parser<'_> {
                 }
                 "noalias" => promises.noalias = true,
                 "readonly" | "readnone" => promises.readonly = true,
-                "noundef" | "captures" | "nocapture" | "writeonly" | "nonnull" | "inreg" | "nofree" | "zeroext" | "signext"
-                | "dereferenceable" | "dereferenceable_or_null" | "nofpclass" | "initializes" | "writable" | "immarg"
-                | "returned" | "dead_on_unwind" | "dead_on_return" | "fastcc" | "coldcc" | "ccc" | "amdgpu_gfx" => {}
+                "noundef"
+                | "captures"
+                | "nocapture"
+                | "writeonly"
+                | "nonnull"
+                | "inreg"
+                | "nofree"
+                | "zeroext"
+                | "signext"
+                | "dereferenceable"
+                | "dereferenceable_or_null"
+                | "nofpclass"
+                | "initializes"
+                | "writable"
+                | "immarg"
+                | "returned"
+                | "dead_on_unwind"
+                | "dead_on_return"
+                | "fastcc"
+                | "coldcc"
+                | "ccc"
+                | "amdgpu_gfx" => {}
                 word @ ("byref" | "byval" | "sret" | "inalloca" | "preallocated" | "elementtype" | "nest") => {
                     return unsupported(self.at.loc(), format_args!("a `{word}` argument"));
                 }
-                text if text.starts_with('"') => return unsupported(self.at.loc(), format_args!("the attribute `{text}`")),
+                text if text.starts_with('"') => {
+                    return unsupported(self.at.loc(), format_args!("the attribute `{text}`"));
+                }
                 _ => break,
             }
             self.skip_attribute()?;
@@ -126,13 +198,7 @@ impl Parser<'_> {
         }
         let attributes = &mut self.f.attributes;
         attributes.float_mode.denormals32 = denormals32.unwrap_or(attributes.float_mode.denormals16_64);
-        if let Some(size) = attributes.required_workgroup_size {
-            let total = size.iter().fold(1, |total: u32, extent| total.saturating_mul(*extent));
-            if !(1..=attributes.max_workgroup_size).contains(&total) {
-                return invalid(self.f.loc, "`!reqd_work_group_size` is empty, or over the kernel's workgroup size limit");
-            }
-        }
-        Ok(())
+        if attributes.has_sound_sizes() { Ok(()) } else { invalid(self.f.loc, Attributes::UNSOUND_SIZES) }
     }
 
     fn kernel_attribute(&mut self, denormals32: &mut Option<bool>) -> Result<()> {
@@ -197,7 +263,7 @@ fn denormal_mode(key: &str, value: &str) -> Option<bool> {
 fn largest_workgroup(range: &str, loc: Loc) -> Result<u32> {
     let number = |text: &str| text.trim().parse::<u32>().ok();
     match range.split_once(',').map(|(least, most)| (number(least), number(most))) {
-        Some((Some(least @ 1..), Some(most @ ..=WORKGROUP_SIZE_LIMIT))) if least <= most => Ok(most),
-        _ => invalid(loc, format!("the workgroup sizes `{range}` are not a range within the limit of {WORKGROUP_SIZE_LIMIT}")),
+        Some((Some(least @ 1..), Some(most))) if least <= most => Ok(most),
+        _ => invalid(loc, format!("the workgroup sizes `{range}` are not a range")),
     }
 }

@@ -53,7 +53,11 @@ impl<'a> Parser<'a> {
             _ => {
                 let value = self.compound_constant(ty)?;
                 let found = self.type_of(value);
-                return if found == ty { Ok(value) } else { invalid(loc, format!("the constant has type {found}, not {ty}")) };
+                return if found == ty {
+                    Ok(value)
+                } else {
+                    invalid(loc, format!("the constant has type {found}, not {ty}"))
+                };
             }
         };
         self.at.advance();
@@ -82,7 +86,11 @@ impl<'a> Parser<'a> {
             Token::Word if start.text() == "splat" => {
                 self.at.expect(b'(')?;
                 let lane = self.typed_constant()?;
-                if self.type_of(lane) == ty.element() { self.splat(ty, lane) } else { return start.expected(&format!("a constant of type {ty}")) }
+                if self.type_of(lane) == ty.element() {
+                    self.splat(ty, lane)
+                } else {
+                    return start.expected(&format!("a constant of type {ty}"));
+                }
             }
             Token::GetElementPtr => {
                 let flags = self.flags();
@@ -135,7 +143,8 @@ impl<'a> Parser<'a> {
             return unsupported(name.loc(), format_args!("taking the address of the function `{}`", name.text()));
         }
         let (size, align) = self.visit(loc, |this| this.lds_variable(name.text()))?;
-        let global = self.module.globals.push(GlobalData { name: name.symbol()?, space: AddressSpace::LOCAL, size, align, loc });
+        let global =
+            self.module.globals.push(GlobalData { name: name.symbol()?, space: AddressSpace::LOCAL, size, align, loc });
         Ok(*self.globals.entry(name.name()).or_insert(global))
     }
 
@@ -191,12 +200,14 @@ fn float_bits(text: &str, ty: Type) -> Option<u64> {
         let bits = hexadecimal(digits)?;
         let (double, dropped) = (f64::from_bits(bits), F64_FRACTION_BITS - fraction_bits);
         if double.is_nan() {
-            return (bits.trailing_zeros() >= dropped).then(|| special(double.is_sign_negative(), bits >> dropped & (2 * quiet - 1)));
+            return (bits.trailing_zeros() >= dropped)
+                .then(|| special(double.is_sign_negative(), bits >> dropped & (2 * quiet - 1)));
         }
         let (bits, rounded) = round(double, ty);
         return (rounded == double).then_some(bits);
     }
-    let payload = |digits: &str| u64::from_str_radix(digits.strip_suffix(')')?, 16).ok().filter(|payload| *payload < quiet);
+    let payload =
+        |digits: &str| u64::from_str_radix(digits.strip_suffix(')')?, 16).ok().filter(|payload| *payload < quiet);
     let fraction = match text[1..].split_once("(0x") {
         Some(("nan", digits)) => quiet | payload(digits)?,
         Some((_, digits)) => payload(digits).filter(|payload| *payload != 0)?,

@@ -20,14 +20,30 @@ const FAST: u64 = field::NNAN.mask()
 
 /// Instructions that are valid LLVM IR and have no translation.
 const UNSUPPORTED: [&str; 14] = [
-    "frem", "insertvalue", "ptrtoaddr", "va_arg", "indirectbr", "invoke", "callbr", "resume", "landingpad", "catchswitch",
-    "catchpad", "catchret", "cleanuppad", "cleanupret",
+    "frem",
+    "insertvalue",
+    "ptrtoaddr",
+    "va_arg",
+    "indirectbr",
+    "invoke",
+    "callbr",
+    "resume",
+    "landingpad",
+    "catchswitch",
+    "catchpad",
+    "catchret",
+    "cleanuppad",
+    "cleanupret",
 ];
 
 /// `flags` without those that `op` has no field for. All flags are promises, which may be dropped.
 #[inline]
 pub fn flags_for(op: Op, flags: u64) -> u64 {
-    if flags == 0 { 0 } else { flags & op.fields().iter().filter(|field| field.promise).fold(0, |all, field| all | field.mask()) }
+    if flags == 0 {
+        0
+    } else {
+        flags & op.fields().iter().filter(|field| field.promise).fold(0, |all, field| all | field.mask())
+    }
 }
 
 impl<'a> Parser<'a> {
@@ -101,7 +117,9 @@ impl<'a> Parser<'a> {
                 "switch" => return nothing(self.switch()),
                 "ret" => return nothing(self.at.expect_word("void").and_then(|()| self.terminate(Op::RET, &[]))),
                 "unreachable" => return nothing(self.terminate(Op::UNREACHABLE, &[])),
-                name if UNSUPPORTED.contains(&name) => unsupported(word.loc(), format_args!("the instruction `{name}`")),
+                name if UNSUPPORTED.contains(&name) => {
+                    unsupported(word.loc(), format_args!("the instruction `{name}`"))
+                }
                 _ if matches!(word.token, Token::Label | Token::Mark(b'}')) => word.expected("the block's terminator"),
                 _ => word.expected("an instruction"),
             },
@@ -151,7 +169,9 @@ impl<'a> Parser<'a> {
         let has_pointers = kinds.0 == Kind::Pointer || kinds.1 == Kind::Pointer;
         let as_integers = |ty: Type| Type::int(ty.element_bits()).with_lanes(ty.lanes());
         match token {
-            Token::Cast(Op::SLICE) if from == to || from.bits() == to.bits() && !has_pointers => Ok(self.slice(operand, to, 0)),
+            Token::Cast(Op::SLICE) if from == to || from.bits() == to.bits() && !has_pointers => {
+                Ok(self.slice(operand, to, 0))
+            }
             Token::Cast(Op::SPACE_CAST) if from.lanes() > 1 => unsupported(self.loc, "`addrspacecast` of a vector"),
             Token::Cast(op) if op != Op::SLICE => self.emit_checked(op, to, &[operand], flags_for(op, flags)),
             Token::PtrToInt if same_lanes && kinds == (Kind::Pointer, Kind::Int) => {
@@ -171,7 +191,11 @@ impl<'a> Parser<'a> {
     pub fn resize(&mut self, value: Value, bits: u32, extend: Op) -> Value {
         let from = self.type_of(value);
         let op = if bits < from.element_bits() { Op::TRUNC } else { extend };
-        if bits == from.element_bits() { value } else { self.emit(op, Type::int(bits).with_lanes(from.lanes()), &[value], 0) }
+        if bits == from.element_bits() {
+            value
+        } else {
+            self.emit(op, Type::int(bits).with_lanes(from.lanes()), &[value], 0)
+        }
     }
 
     fn compare(&mut self, token: Token) -> Result<Value> {
@@ -200,7 +224,8 @@ impl<'a> Parser<'a> {
         self.at.advance();
         let [left, right] = self.two_operands()?;
         let ty = Type::I1.with_lanes(self.type_of(left).lanes());
-        let value = self.emit_checked(op, ty, &if swap { [right, left] } else { [left, right] }, flags_for(op, flags))?;
+        let value =
+            self.emit_checked(op, ty, &if swap { [right, left] } else { [left, right] }, flags_for(op, flags))?;
         // The two constant predicates get their types checked as `ord`, which nothing then uses.
         Ok(match predicate.bytes() {
             b"true" => self.uniform(ty, 1),
@@ -268,7 +293,11 @@ impl<'a> Parser<'a> {
         self.terminate(Op::SWITCH, &operands)?;
         let mut cases: SmallVec<[u64; 16]> = operands[1..].iter().map(|case| self.f.nodes[*case].imm).collect();
         cases.sort_unstable();
-        if cases.is_sorted_by(|a, b| a < b) { Ok(()) } else { invalid(self.loc, "the `switch` has the same case twice") }
+        if cases.is_sorted_by(|a, b| a < b) {
+            Ok(())
+        } else {
+            invalid(self.loc, "the `switch` has the same case twice")
+        }
     }
 
     fn terminate(&mut self, op: Op, operands: &[Value]) -> Result<()> {

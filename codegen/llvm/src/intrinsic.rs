@@ -121,8 +121,18 @@ fn meaning(name: &str) -> Option<Meaning> {
         "trap" => plain(Op::TRAP),
 
         "expect" | "expect.with.probability" => Identity,
-        "assume" | "donothing" | "sideeffect" | "lifetime.start" | "lifetime.end" | "experimental.noalias.scope.decl"
-        | "dbg.value" | "dbg.declare" | "dbg.label" | "dbg.assign" | "amdgcn.sched.group.barrier" | "amdgcn.iglp.opt" => Nothing,
+        "assume"
+        | "donothing"
+        | "sideeffect"
+        | "lifetime.start"
+        | "lifetime.end"
+        | "experimental.noalias.scope.decl"
+        | "dbg.value"
+        | "dbg.declare"
+        | "dbg.label"
+        | "dbg.assign"
+        | "amdgcn.sched.group.barrier"
+        | "amdgcn.iglp.opt" => Nothing,
         _ => return None,
     })
 }
@@ -131,7 +141,9 @@ fn meaning(name: &str) -> Option<Meaning> {
 fn without_suffixes(mut name: &str) -> &str {
     while let Some(dot) = name.bytes().rposition(|byte| byte == b'.') {
         match &name.as_bytes()[dot + 1..] {
-            [b'i' | b'f' | b'p' | b'v', b'0'..=b'9', ..] | b"bf16" | b"half" | b"bfloat" | b"float" | b"double" => name = &name[..dot],
+            [b'i' | b'f' | b'p' | b'v', b'0'..=b'9', ..] | b"bf16" | b"half" | b"bfloat" | b"float" | b"double" => {
+                name = &name[..dot]
+            }
             _ => break,
         }
     }
@@ -170,26 +182,39 @@ impl Parser<'_> {
                 self.emit_checked(op, ty, operands, imm | flags_for(op, flags))?
             }
             (Meaning::Axis(op, axis), _) => self.emit_checked(op, ty, &args, field::AXIS.of(axis))?,
-            (Meaning::Reduce(op), &[vector]) if self.type_of(vector).element() == ty => self.reduce(op, vector, flags)?,
+            (Meaning::Reduce(op), &[vector]) if self.type_of(vector).element() == ty => {
+                self.reduce(op, vector, flags)?
+            }
             (Meaning::Identity, &[value, ..]) if self.type_of(value) == ty => value,
-            (Meaning::MakeBufferResource, &[base, stride, size, format]) if ty == Type::pointer(AddressSpace::BUFFER) => {
-                let [base_type, stride_type, size_type, format_type] = [base, stride, size, format].map(|arg| self.type_of(arg));
+            (Meaning::MakeBufferResource, &[base, stride, size, format])
+                if ty == Type::pointer(AddressSpace::BUFFER) =>
+            {
+                let [base_type, stride_type, size_type, format_type] =
+                    [base, stride, size, format].map(|arg| self.type_of(arg));
                 let fits = base_type.kind() == Kind::Pointer && (base_type.lanes(), base_type.bits()) == (1, 64);
-                if !fits || (stride_type, format_type) != (Type::I16, Type::I32) || ![Type::I32, Type::I64].contains(&size_type) {
+                if !fits
+                    || (stride_type, format_type) != (Type::I16, Type::I32)
+                    || ![Type::I32, Type::I64].contains(&size_type)
+                {
                     return mistyped(&callee);
                 }
                 self.buffer_resource(base, stride, size, format)
             }
             _ => return mistyped(&callee),
         };
-        Ok(if ty == Type::VOID { Definition::Missing } else { Definition::Value(self.assume_zeros(value, promises.zeros)) })
+        Ok(if ty == Type::VOID {
+            Definition::Missing
+        } else {
+            Definition::Value(self.assume_zeros(value, promises.zeros))
+        })
     }
 
     fn callee(&mut self) -> Result<Meaning> {
         let (loc, text) = (self.at.loc(), self.at.text());
         let meaning = match self.at.token {
             Token::Global => match self.at.name().strip_prefix("llvm.") {
-                Some(name) => meaning(without_suffixes(name)).map_or_else(|| unsupported(loc, format_args!("the intrinsic `{text}`")), Ok),
+                Some(name) => meaning(without_suffixes(name))
+                    .map_or_else(|| unsupported(loc, format_args!("the intrinsic `{text}`")), Ok),
                 None => unsupported(loc, format_args!("the call to the function `{text}`")),
             },
             _ if text == "asm" => unsupported(loc, "inline assembly"),
@@ -204,7 +229,10 @@ impl Parser<'_> {
             Some(value) if field.get(field.of(value)) == value => {
                 Ok(if field.promise { imm | flags_for(op, field.of(value)) } else { imm | field.of(value) })
             }
-            _ => invalid(callee.loc(), format!("`{}` needs a constant of {} bits for its {}", callee.text(), field.width, field.name)),
+            _ => invalid(
+                callee.loc(),
+                format!("`{}` needs a constant of {} bits for its {}", callee.text(), field.width, field.name),
+            ),
         })
     }
 

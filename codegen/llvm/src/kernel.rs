@@ -18,9 +18,6 @@ use crate::{Result, invalid, unsupported};
 /// How deep types and constants may nest.
 const NESTING_LIMIT: u32 = 64;
 
-/// The most bytes of explicit kernel arguments.
-const ARGUMENT_BYTES_LIMIT: u64 = 1 << 20;
-
 /// Text seldom takes fewer bytes for a node than this, so a function's arena seldom has to grow.
 const BYTES_PER_NODE: usize = 20;
 
@@ -131,7 +128,7 @@ impl<'a> Parser<'a> {
         let (loc, ty) = (self.at.loc(), self.ty()?);
         let Layout { size, align } = Layout::of(ty);
         let offset = start.next_multiple_of(align);
-        if offset + size > ARGUMENT_BYTES_LIMIT {
+        if offset + size > Function::ARGUMENT_BYTES_LIMIT.into() {
             return invalid(loc, "the kernel's arguments are over the limit of 1 MiB");
         }
         let promises = self.value_attributes()?;

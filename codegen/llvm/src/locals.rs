@@ -74,13 +74,17 @@ pub struct Locals {
 impl Locals {
     #[inline]
     fn get(&self, name: Name) -> (Definition, Block) {
-        let (definition, block) = self.definitions[name.0 as usize & 1].get(name.0 as usize >> 1).copied().unwrap_or_default();
+        let (definition, block) =
+            self.definitions[name.0 as usize & 1].get(name.0 as usize >> 1).copied().unwrap_or_default();
         (definition, Block::from_u32(block))
     }
 
     #[inline]
     fn note_use(&mut self, home: Block, block: Block, loc: Loc) {
-        if home != block && home != Block::ENTRY && self.distant.last().is_none_or(|last| (last.0, last.1) != (home, block)) {
+        if home != block
+            && home != Block::ENTRY
+            && self.distant.last().is_none_or(|last| (last.0, last.1) != (home, block))
+        {
             self.distant.push((home, block, loc));
         }
     }
@@ -130,7 +134,8 @@ impl<'a> Parser<'a> {
             self.at.expect(b':')?;
         }
         let is_number = token == Token::Label && text.bytes().all(|byte| byte.is_ascii_digit());
-        let number = is_number.then(|| number(text.as_bytes())).flatten().filter(|number| *number < self.locals.sparse_from);
+        let number =
+            is_number.then(|| number(text.as_bytes())).flatten().filter(|number| *number < self.locals.sparse_from);
         Ok(Some(number.map_or_else(|| self.spelt(text), |number| Name(number << 1))))
     }
 
@@ -226,8 +231,13 @@ impl<'a> Parser<'a> {
         }
         self.cfg.compute(&self.f);
         self.resolve_phis()?;
-        let misplaced = |&&(home, block, _): &&(_, _, Loc)| self.cfg.is_reachable(block) && !self.cfg.dominates(home, block);
-        self.locals.distant.iter().find(misplaced).map_or(Ok(()), |(.., loc)| self.misnamed(*loc, "does not dominate this use"))
+        let misplaced =
+            |&&(home, block, _): &&(_, _, Loc)| self.cfg.is_reachable(block) && !self.cfg.dominates(home, block);
+        self.locals
+            .distant
+            .iter()
+            .find(misplaced)
+            .map_or(Ok(()), |(.., loc)| self.misnamed(*loc, "does not dominate this use"))
     }
 
     fn resolve_labels(&mut self) -> Result<()> {
@@ -275,7 +285,10 @@ impl<'a> Parser<'a> {
             let (block, width) = (phis[0].block, self.f.params(phis[0].block).len());
             // A phi has an entry for each edge, so a table larger than this is sure to have a hole.
             if self.cfg.preds(block).len() * width > phis.len() {
-                return invalid(self.f.nodes[self.f.params(block)[0]].loc, "a phi of this block lacks an entry for some edge");
+                return invalid(
+                    self.f.nodes[self.f.params(block)[0]].loc,
+                    "a phi of this block lacks an entry for some edge",
+                );
             }
             for (row, &(pred, _)) in self.cfg.preds(block).iter().enumerate() {
                 self.locals.rows[pred.index()] = (block, row * width);
@@ -286,7 +299,10 @@ impl<'a> Parser<'a> {
             for &(pred, edge) in self.cfg.preds(block) {
                 let args = &self.locals.arguments[self.locals.rows[pred.index()].1..][..width];
                 if let Some(hole) = args.iter().position(Value::is_reserved_value) {
-                    return invalid(self.f.nodes[self.f.params(block)[hole]].loc, "the phi lacks an entry for some edge");
+                    return invalid(
+                        self.f.nodes[self.f.params(block)[hole]].loc,
+                        "the phi lacks an entry for some edge",
+                    );
                 }
                 self.f.blocks[pred].edges[edge].args = ValueList::from_slice(args, &mut self.f.lists);
             }

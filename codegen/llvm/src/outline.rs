@@ -82,8 +82,18 @@ impl<'a> Outline<'a> {
             match at.text() {
                 "amdgpu_kernel" => is_kernel = true,
                 // Nothing calls an entry point, so leaving one out would lose it.
-                "cc" | "spir_kernel" | "ptx_kernel" | "amdgpu_vs" | "amdgpu_ls" | "amdgpu_hs" | "amdgpu_es"
-                | "amdgpu_gs" | "amdgpu_ps" | "amdgpu_cs" | "amdgpu_cs_chain" | "amdgpu_cs_chain_preserve" => {
+                "cc"
+                | "spir_kernel"
+                | "ptx_kernel"
+                | "amdgpu_vs"
+                | "amdgpu_ls"
+                | "amdgpu_hs"
+                | "amdgpu_es"
+                | "amdgpu_gs"
+                | "amdgpu_ps"
+                | "amdgpu_cs"
+                | "amdgpu_cs_chain"
+                | "amdgpu_cs_chain_preserve" => {
                     return unsupported(at.loc(), format_args!("the calling convention `{}`", at.text()));
                 }
                 _ => {}

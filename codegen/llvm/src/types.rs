@@ -9,9 +9,6 @@ use crate::kernel::Parser;
 use crate::token::Token;
 use crate::{Result, invalid, unsupported};
 
-/// The most bits in one value.
-const VALUE_BITS_LIMIT: u64 = 1 << 15;
-
 /// The most bytes in one array or struct.
 const AGGREGATE_BYTES_LIMIT: u64 = 1 << 48;
 
@@ -236,8 +233,11 @@ impl Parser<'_> {
 /// The vector of `lanes` of `element`, if it is within the limits.
 #[inline]
 pub fn vector_of(element: Type, lanes: u32, loc: Loc) -> Result<Type> {
-    if lanes > Type::LIMIT || u64::from(lanes) * u64::from(element.bits()) > VALUE_BITS_LIMIT {
-        return invalid(loc, format!("the vector is over the limit of {} lanes or {VALUE_BITS_LIMIT} bits", Type::LIMIT));
+    if lanes > Type::LIMIT || lanes * element.bits() > Type::BITS_LIMIT {
+        return invalid(
+            loc,
+            format!("the vector is over the limit of {} lanes or {} bits", Type::LIMIT, Type::BITS_LIMIT),
+        );
     }
     Ok(element.with_lanes(lanes))
 }

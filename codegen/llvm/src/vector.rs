@@ -53,7 +53,9 @@ impl Parser<'_> {
         Ok(match self.lane_index(index)? {
             Some(lane) if lane >= ty.lanes().into() => self.floating(Op::POISON, ty),
             _ if ty.lanes() == 1 => element,
-            Some(lane) => self.emit(Op::INSERT, ty, &[vector, element], field::AT.of(lane * u64::from(ty.element_bits()))),
+            Some(lane) => {
+                self.emit(Op::INSERT, ty, &[vector, element], field::AT.of(lane * u64::from(ty.element_bits())))
+            }
             None => {
                 let choose = |lane| {
                     let old = self.lane(vector, lane);
@@ -93,13 +95,16 @@ impl Parser<'_> {
             return invalid(self.loc, "a shuffle takes two vectors of one type, and a mask within their lanes");
         }
         let ty = vector_of(from.element(), mask.len() as u32, self.loc)?;
-        let continues = |index: usize| mask[index] == mask[index - 1].map(|lane| lane + 1) && mask[index] != Some(lanes);
+        let continues =
+            |index: usize| mask[index] == mask[index - 1].map(|lane| lane + 1) && mask[index] != Some(lanes);
         let length = (1..mask.len()).filter(|index| !continues(*index)).fold(mask.len(), greatest_common_divisor);
         let (piece_type, mut pieces) = (ty.with_lanes(length as u32), Lanes::new());
         for start in (0..mask.len()).step_by(length) {
             pieces.push(match mask[start] {
                 _ if start > 0 && mask[start] == mask[start - length] => pieces[pieces.len() - 1],
-                Some(lane) => self.slice(sources[usize::from(lane >= lanes)], piece_type, lane % lanes * from.element_bits()),
+                Some(lane) => {
+                    self.slice(sources[usize::from(lane >= lanes)], piece_type, lane % lanes * from.element_bits())
+                }
                 None => self.floating(Op::POISON, piece_type),
             });
         }

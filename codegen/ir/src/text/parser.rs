@@ -263,7 +263,7 @@ impl<'a> Parser<'a> {
     }
 
     fn ty(&mut self) -> Result<Type> {
-        self.take(Token::Word, "a type", |name| Type::named(name).filter(|ty| ty.kind() != Type::VOID.kind()))
+        self.take(Token::Word, "a type", Type::named)
     }
 
     fn end_line(&mut self) -> Result<()> {

@@ -1,6 +1,39 @@
 //! The types of generic operations: the classes of `rules/ir/ops.isle`, and the widths that they cannot express.
 
-use crate::{Function, Kind, Node, Op, OpInfo, Result, Stage, Traits, Type, TypeClass, Value, field};
+use super::structure::is_generic;
+use super::{ensure_node, live_nodes};
+use crate::{
+    AddressSpace, Block, Function, Globals, Kind, Node, Op, OpInfo, Result, Stage, Traits, Type, TypeClass, Value,
+    field,
+};
+
+/// What the prepare stage removes, beside pointers.
+const ONLY_UNPREPARED: [Op; 5] = [Op::PTRADD, Op::SPACE_CAST, Op::ALLOCA, Op::GLOBAL, Op::IMPLICIT_ARGS];
+
+pub fn check(f: &Function, globals: &Globals) -> Result<()> {
+    for value in live_nodes(f) {
+        let node = &f.nodes[value];
+        let ensure = |holds, fault| ensure_node(holds, f, value, fault);
+        ensure(node.op.generic().is_some() && !node.op.is(Traits::PSEUDO), "may not be in generic IR")?;
+        ensure(is_generic(node.ty), "has a type that generic IR lacks, or that is over the limit of 32768 bits")?;
+        check_types(f, value)?;
+        let is_named = |field: &field::Field| {
+            field.values.is_empty() || field.values.get(field.get(node.imm) as usize).is_some_and(|name| *name != "_")
+        };
+        ensure(node.op.fields().iter().all(is_named), "has a field whose value means nothing")?;
+        let is_prepared = node.ty.kind() != Kind::Pointer && !ONLY_UNPREPARED.contains(&node.op);
+        ensure(is_prepared || f.stage == Stage::Translate, "works on pointers, which are integers by this stage")?;
+        if node.op == Op::GLOBAL {
+            let global = globals.values().nth(field::INDEX.get(node.imm) as usize);
+            ensure(
+                global.is_some_and(|global| Type::pointer(global.space) == node.ty),
+                "names no variable of its type",
+            )?;
+        }
+    }
+    let mut later = f.blocks.keys().filter(|block| *block != Block::ENTRY).flat_map(|block| f.insts(block));
+    later.try_for_each(|value| ensure_node(f.nodes[*value].op != Op::ALLOCA, f, *value, "must be in the entry block"))
+}
 
 /// Checks the operand count and the types of the generic node `value`.
 #[inline]
@@ -41,7 +74,7 @@ fn fits_widths(f: &Function, node: &Node, args: &[Value]) -> bool {
     let (own, arg) = (node.ty, |index: usize| f.nodes[args[index]].ty);
     let lies_within = |part: Type, whole: Type| field::AT.get(node.imm) + u64::from(part.bits()) <= whole.bits().into();
     let addresses = |address: Type| {
-        let space = crate::AddressSpace(field::SPACE.get(node.imm) as u8);
+        let space = AddressSpace(field::SPACE.get(node.imm) as u8);
         address == Type::pointer(space) || address == Type::int(space.bits())
     };
     match node.op {
@@ -50,7 +83,8 @@ fn fits_widths(f: &Function, node: &Node, args: &[Value]) -> bool {
         Op::INSERT => lies_within(arg(1), own),
         Op::CONCAT => {
             let width = arg(0).bits();
-            (1..args.len()).all(|index| arg(index).bits() == width) && width as usize * args.len() == own.bits() as usize
+            (1..args.len()).all(|index| arg(index).bits() == width)
+                && width as usize * args.len() == own.bits() as usize
         }
         Op::TRUNC | Op::FPTRUNC => own.bits() < arg(0).bits(),
         Op::ZEXT | Op::SEXT | Op::ANYEXT | Op::FPEXT => own.bits() > arg(0).bits(),
@@ -58,9 +92,9 @@ fn fits_widths(f: &Function, node: &Node, args: &[Value]) -> bool {
         Op::BALLOT => own == Type::I32 || own == Type::I64,
         Op::PTRADD => is_pointer(own) && arg(1) == Type::int(own.bits()),
         Op::SPACE_CAST => is_pointer(own) && is_pointer(arg(0)),
-        Op::ALLOCA | Op::GLOBAL => is_pointer(own),
+        Op::ALLOCA => own == Type::pointer(AddressSpace::PRIVATE),
         Op::IMPLICIT_ARGS | Op::KERNARG_SEGMENT | Op::DISPATCH_PACKET => {
-            own == Type::pointer(crate::AddressSpace::CONSTANT) || own == Type::I64 && f.stage > Stage::Translate
+            own == Type::pointer(AddressSpace::CONSTANT) || own == Type::I64 && f.stage > Stage::Translate
         }
         Op::LOAD | Op::CMPXCHG => addresses(arg(0)),
         Op::STORE => addresses(arg(1)),

@@ -1,0 +1,211 @@
+//! `wavelift compile`: one input or a batch.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::{fs, thread};
+
+use clap::ValueEnum;
+use indicatif::ProgressBar;
+use rayon::prelude::*;
+use wavelift::{Compiler, Emit, OptLevel, Options, Stage, Target};
+
+use crate::{Failure, files, report};
+
+/// Compile LLVM IR or wavelift IR
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// LLVM IR text (.ll), wavelift IR (.wl), or `-` for standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// The processor, with any settings: gfx942, gfx942:xnack-
+    #[arg(long, value_name = "TARGET")]
+    mcpu: Target,
+    /// Turn features on or off
+    #[arg(long, value_name = "+a,-b", allow_hyphen_values = true)]
+    mattr: Vec<String>,
+    /// How hard to optimise
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "1", overrides_with = "level")]
+    level: Level,
+    /// What to write [default: hsaco, or ir with --stop-after]
+    #[arg(long, value_name = "KIND")]
+    emit: Option<Kind>,
+    /// The output, or `-` for standard output [default: STEM.hsaco; text goes to standard output]
+    #[arg(short, value_name = "FILE", conflicts_with = "out_dir")]
+    output: Option<PathBuf>,
+    /// Write each input's output to DIR/STEM.hsaco, .o, .s or .wl
+    #[arg(long, value_name = "DIR")]
+    out_dir: Option<PathBuf>,
+    /// How many inputs to compile at once [default: one per core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Run the verifier after every stage, and the allocation checker
+    #[arg(long)]
+    verify: bool,
+    /// Write the IR after translate, prepare, simplify, legalize, select, fold, linearize, schedule, allocate or finish
+    #[arg(long, value_name = "STAGE")]
+    stop_after: Option<Stage>,
+    /// Write each kernel's registers, spills, LDS and scratch
+    #[arg(long, value_name = "FILE.json")]
+    report: Option<PathBuf>,
+    /// The most vector registers, AGPRs included, that a kernel may use
+    #[arg(long, value_name = "N")]
+    max_vgprs: Option<u16>,
+    /// The most scalar registers that a kernel may use
+    #[arg(long, value_name = "N")]
+    max_sgprs: Option<u16>,
+    /// Where a multiply and an add may fuse
+    #[arg(long, value_name = "WHERE", default_value = "flagged")]
+    fp_contract: Contract,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Level {
+    /// Only the rules that legal code needs
+    #[value(name = "0")]
+    O0,
+    /// Every rule, once
+    #[value(name = "1")]
+    O1,
+    /// Every rule, to saturation
+    #[value(name = "2")]
+    O2,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Kind {
+    /// A linked code object
+    Hsaco,
+    /// A relocatable object
+    Obj,
+    /// Assembly text
+    Asm,
+    /// wavelift IR text
+    Ir,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Contract {
+    /// Where both have the `contract` flag
+    Flagged,
+    /// Anywhere
+    Fast,
+}
+
+thread_local! {
+    /// Each worker's compiler, which stays warm from one input to the next.
+    static COMPILER: RefCell<Option<Compiler>> = const { RefCell::new(None) };
+}
+
+/// Compiles every input that can be compiled, and reports the others in the order given.
+pub fn run(args: &Args) -> Result<(), Failure> {
+    let (options, (emit, extension)) = (args.options()?, args.emit()?);
+    let jobs = args.jobs(emit, extension)?;
+    if let Some(directory) = &args.out_dir {
+        files::make_directory(directory)?;
+    }
+    // The bar draws itself only on a terminal.
+    let progress = if jobs.len() > 1 { ProgressBar::new(jobs.len() as u64) } else { ProgressBar::hidden() };
+    let compile = |text: &str| {
+        COMPILER.with_borrow_mut(|slot| slot.get_or_insert_with(|| Compiler::new(options.clone())).compile(text, emit))
+    };
+    let results = in_parallel(&jobs, args.jobs, |(input, output)| {
+        progress.inc(1);
+        let bytes = files::read(input)?;
+        let compiled =
+            wavelift::decode(&bytes).and_then(|text| compile(&text)).map_err(|error| files::refusal(input, &error))?;
+        files::write(output, &compiled.bytes)?;
+        Ok::<_, String>(if args.report.is_some() { report::kernels(input, &compiled.module) } else { Vec::new() })
+    });
+    progress.finish_and_clear();
+    let errors: Vec<&str> = results.iter().filter_map(|result| result.as_ref().err().map(String::as_str)).collect();
+    if !errors.is_empty() {
+        return Err(errors.join("\n").into());
+    }
+    if let Some(path) = &args.report {
+        files::write(
+            path,
+            report::render(&options.target, results.into_iter().flatten().flatten().collect()).as_bytes(),
+        )?;
+    }
+    Ok(())
+}
+
+/// Starts no thread if one would do, or if the system has none to give.
+fn in_parallel<T: Sync, R: Send>(items: &[T], threads: Option<NonZeroUsize>, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let wanted = || threads.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    let threads = if items.len() > 1 { wanted().min(items.len()) } else { 1 };
+    match (threads > 1).then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build()) {
+        Some(Ok(pool)) => pool.install(|| items.par_iter().with_max_len(1).map(&work).collect()),
+        _ => items.iter().map(work).collect(),
+    }
+}
+
+impl Args {
+    fn options(&self) -> Result<Options, Failure> {
+        let target = self.mattr.iter().try_fold(self.mcpu, |target, list| target.with_features(list));
+        let level = match self.level {
+            Level::O0 => OptLevel::O0,
+            Level::O1 => OptLevel::O1,
+            Level::O2 => OptLevel::O2,
+        };
+        Ok(Options {
+            level,
+            contract_everywhere: self.fp_contract == Contract::Fast,
+            max_vgprs: self.max_vgprs,
+            max_sgprs: self.max_sgprs,
+            verify: self.verify,
+            stop_after: self.stop_after.unwrap_or(Stage::Finish),
+            ..Options::new(target.map_err(|error| Failure::Usage(format!("--mattr: {error}")))?)
+        })
+    }
+
+    /// The kind of output, and its extension.
+    fn emit(&self) -> Result<(Emit, &'static str), Failure> {
+        if self.report.is_some() && self.stop_after.is_some_and(|stage| stage < Stage::Allocate) {
+            return Err(Failure::Usage("--report needs registers, so --stop-after cannot come before allocate".into()));
+        }
+        match (self.emit, self.stop_after) {
+            (Some(Kind::Ir), _) | (None, Some(_)) => Ok((Emit::Ir, "wl")),
+            (Some(Kind::Hsaco) | None, None | Some(Stage::Finish)) => Ok((Emit::CodeObject, "hsaco")),
+            (Some(Kind::Obj), None | Some(Stage::Finish)) => Ok((Emit::Object, "o")),
+            (Some(Kind::Asm), None | Some(Stage::Finish)) => Ok((Emit::Assembly, "s")),
+            _ => Err(Failure::Usage("--stop-after can only go with --emit ir".into())),
+        }
+    }
+
+    /// Each input with its output. No output is another's, the report's, or its own input.
+    fn jobs(&self, emit: Emit, extension: &str) -> Result<Vec<(&Path, PathBuf)>, Failure> {
+        if self.output.is_some() && self.inputs.len() > 1 {
+            return Err(Failure::Usage("-o takes one input; use --out-dir for several".into()));
+        }
+        let is_text = matches!(emit, Emit::Assembly | Emit::Ir);
+        let output = |input: &Path| match (&self.output, &self.out_dir) {
+            (Some(output), _) => output.clone(),
+            (None, None) if is_text && self.inputs.len() == 1 => "-".into(),
+            (None, directory) => {
+                let stem = input.file_stem().filter(|_| !files::is_stream(input)).unwrap_or("stdin".as_ref());
+                directory.clone().unwrap_or_default().join(stem).with_added_extension(extension)
+            }
+        };
+        let jobs: Vec<_> = self.inputs.iter().map(|input| (input.as_path(), output(input))).collect();
+        let mut writers: HashMap<&Path, &Path> =
+            self.report.iter().map(|path| (&**path, Path::new("--report"))).collect();
+        for (input, output) in &jobs {
+            if let Some(other) = writers.insert(output, input) {
+                let [other, input, output] = [other, input, output].map(Path::display);
+                return Err(Failure::Usage(format!("{other} and {input} would both write {output}")));
+            }
+            if is_same_file(input, output) || self.report.as_ref().is_some_and(|report| is_same_file(input, report)) {
+                return Err(Failure::Usage(format!("an output would replace the input {}", input.display())));
+            }
+        }
+        Ok(jobs)
+    }
+}
+
+/// Asks the file system only about files of one name, so that a batch pays nothing.
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    a.file_name() == b.file_name() && matches!((fs::canonicalize(a), fs::canonicalize(b)), (Ok(a), Ok(b)) if a == b)
+}

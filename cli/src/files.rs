@@ -1,0 +1,70 @@
+//! Reading inputs, writing outputs whole or not at all, and naming the file in an error. `-` is a standard stream.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::Path;
+
+/// Whether `path` stands for standard input or output.
+pub fn is_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// The bytes of an input.
+pub fn read(path: &Path) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    let read = if is_stream(path) { io::stdin().read_to_end(&mut bytes).map(|_| bytes) } else { fs::read(path) };
+    read.map_err(|error| format!("{}: cannot read it: {error}", input_name(path)))
+}
+
+/// `file:line:column: cause`.
+pub fn refusal(path: &Path, error: &wavelift::Error) -> String {
+    format!("{}:{}{error}", input_name(path), if error.place.is_some() { "" } else { " " })
+}
+
+fn input_name(path: &Path) -> String {
+    if is_stream(path) { "<stdin>".into() } else { path.display().to_string() }
+}
+
+/// Makes a directory for outputs.
+pub fn make_directory(path: &Path) -> Result<(), String> {
+    fs::create_dir_all(path).map_err(|error| format!("{}: cannot make the directory: {error}", path.display()))
+}
+
+/// Writes an output. If that fails, the file is as it was before.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
+    let result = if is_stream(path) { write_stream(bytes) } else { write_file(path, bytes) };
+    result.map_err(|error| format!("{}: cannot write it: {error}", path.display()))
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+fn write_stream(bytes: &[u8]) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    match out.write_all(bytes).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+/// A new file is written in place, which spares it a rename that can cost as much as compiling a small kernel.
+fn write_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    match File::create_new(path) {
+        Ok(mut file) => file.write_all(bytes).inspect_err(|_| drop(fs::remove_file(path))),
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => replace(path, bytes),
+        Err(error) => Err(error),
+    }
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let old = fs::symlink_metadata(path)?;
+    if old.is_symlink() && path.is_file() {
+        return replace(&fs::canonicalize(path)?, bytes);
+    }
+    // A device or a pipe has nothing to lose, and must not be renamed over.
+    if !old.is_file() {
+        return fs::write(path, bytes);
+    }
+    let mut file =
+        tempfile::Builder::new().permissions(old.permissions()).tempfile_in(path.parent().unwrap_or(path))?;
+    file.write_all(bytes)?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}

@@ -1,0 +1,93 @@
+//! The compiler: input, pipeline and output.
+
+use std::collections::HashSet;
+use std::mem;
+
+use wavelift_ir::{Loc, Module, text, verify};
+use wavelift_llvm::Reader;
+
+use crate::pipeline::Pipeline;
+use crate::source::is_wavelift_ir;
+use crate::timings::time;
+use crate::{Emit, Error, Options, Result, Stage, Timings};
+
+/// A compiler for one target. The same input always gives the same bytes, whatever it has compiled or refused before.
+pub struct Compiler {
+    options: Options,
+    reader: Reader,
+    pipeline: Pipeline,
+    timings: Timings,
+}
+
+/// What compiling gives.
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    /// The output. Text is in UTF-8.
+    pub bytes: Vec<u8>,
+    /// The module after the last stage, where each kernel's `resources` say what it needs.
+    pub module: Module,
+}
+
+impl Compiler {
+    /// A compiler with these settings.
+    pub fn new(options: Options) -> Self {
+        Self { options, reader: Reader::default(), pipeline: Pipeline::default(), timings: Timings::default() }
+    }
+
+    /// Compiles LLVM IR or `.wl` text, which it tells apart by the first word.
+    pub fn compile(&mut self, text: &str, emit: Emit) -> Result<Compiled> {
+        let module = self.read(text)?;
+        self.compile_sound(module, emit).map_err(|error| Error::locate(error, text))
+    }
+
+    /// Verifies and compiles a module that was built or read, from whatever stage its kernels are at.
+    pub fn compile_module(&mut self, module: Module, emit: Emit) -> Result<Compiled> {
+        verify_input(&module)?;
+        Ok(self.compile_sound(module, emit)?)
+    }
+
+    /// Reads and checks LLVM IR or `.wl` text, and runs no pass.
+    pub fn read(&mut self, text: &str) -> Result<Module> {
+        let is_wavelift = is_wavelift_ir(text);
+        let read = || if is_wavelift { text::parse(text) } else { self.reader.read(text) };
+        let module = time(self.options.timed, &mut self.timings.stages[Stage::Translate as usize], read);
+        // The LLVM reader checks as it goes.
+        let check = |module| {
+            if is_wavelift || self.options.verify { verify_input(&module).map(|()| module) } else { Ok(module) }
+        };
+        module.and_then(check).map_err(|error| Error::locate(error, text))
+    }
+
+    /// The time spent since the last call.
+    pub fn take_timings(&mut self) -> Timings {
+        mem::take(&mut self.timings)
+    }
+
+    fn compile_sound(&mut self, mut module: Module, emit: Emit) -> wavelift_ir::Result<Compiled> {
+        if emit != Emit::Ir && self.options.stop_after < Stage::Finish {
+            return Err(Loc::NONE
+                .error(format!("a module that stops after {} can only be emitted as IR", self.options.stop_after)));
+        }
+        for f in &mut module.functions {
+            // A pass that stops halfway may leave anything in its buffers.
+            let result = self.pipeline.run(f, &module.globals, &self.options, &mut self.timings);
+            result.inspect_err(|_| self.pipeline = Pipeline::default()).map_err(|error| error.or_at(f.loc))?;
+        }
+        let bytes = time(self.options.timed, &mut self.timings.emit, || match emit {
+            Emit::Ir => Ok(text::print(&module).into_bytes()),
+            _ => Err(Loc::NONE.error("only IR can be emitted yet")),
+        })?;
+        Ok(Compiled { bytes, module })
+    }
+}
+
+fn verify_input(module: &Module) -> wavelift_ir::Result<()> {
+    if module.functions.is_empty() || !matches!(module.code_object_version, 5 | 6) {
+        return Err(Loc::NONE.error("a module needs a kernel, and a code object version of 5 or 6"));
+    }
+    let mut names = HashSet::new();
+    module.functions.iter().try_for_each(|f| match names.insert(&f.name) {
+        true => verify(f, &module.globals),
+        false => Err(f.loc.error(format!("the kernel `{}` is defined twice", f.name))),
+    })
+}

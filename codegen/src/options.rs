@@ -1,0 +1,53 @@
+//! What to compile for, and what to give back.
+
+use crate::{OptLevel, Stage, Target};
+
+/// The settings of a [`Compiler`](crate::Compiler). Start from [`Options::new`].
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The processor.
+    pub target: Target,
+    /// How hard to try.
+    pub level: OptLevel,
+    /// Fuse float operations even where they lack the `contract` flag.
+    pub contract_everywhere: bool,
+    /// The most vector registers, AGPRs included, that a kernel may use.
+    pub max_vgprs: Option<u16>,
+    /// The most scalar registers that a kernel may use.
+    pub max_sgprs: Option<u16>,
+    /// Run the verifier after every stage, and the allocation checker.
+    pub verify: bool,
+    /// The last stage to run. Only [`Emit::Ir`] can show a module that stops early.
+    pub stop_after: Stage,
+    /// Record [`Timings`](crate::Timings).
+    pub timed: bool,
+}
+
+impl Options {
+    /// The defaults for `target`.
+    pub fn new(target: Target) -> Self {
+        Self {
+            target,
+            level: OptLevel::default(),
+            contract_everywhere: false,
+            max_vgprs: None,
+            max_sgprs: None,
+            verify: false,
+            stop_after: Stage::Finish,
+            timed: false,
+        }
+    }
+}
+
+/// A kind of output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Emit {
+    /// A linked code object, which the ROCm loader takes.
+    CodeObject,
+    /// A relocatable object.
+    Object,
+    /// Assembly text that `llvm-mc` accepts.
+    Assembly,
+    /// `.wl` text.
+    Ir,
+}

@@ -1,0 +1,56 @@
+//! The whole pipeline.
+
+use wavelift_ir::{Function, Globals, Result, Stage};
+use wavelift_machine::{Linearizer, Scheduler};
+use wavelift_prepare::Prepare;
+use wavelift_rewrite::Rewriter;
+
+use crate::Options;
+use crate::timings::{Timings, time};
+
+/// Every pass, each with the buffers that it keeps.
+#[derive(Default)]
+pub struct Pipeline {
+    prepare: Prepare,
+    rewriter: Rewriter,
+    linearizer: Linearizer,
+    scheduler: Scheduler,
+}
+
+impl Pipeline {
+    /// Takes `f` from its stage to `options.stop_after`.
+    pub fn run(&mut self, f: &mut Function, globals: &Globals, options: &Options, timings: &mut Timings) -> Result<()> {
+        while f.stage < options.stop_after {
+            let mut spent = Default::default();
+            time(options.timed, &mut spent, || self.step(f, globals, options))?;
+            timings.stages[f.stage as usize] += spent;
+            if options.verify {
+                verify(f, globals)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the pass that follows the stage of `f`.
+    fn step(&mut self, f: &mut Function, globals: &Globals, options: &Options) -> Result<()> {
+        let &Options { ref target, level, contract_everywhere, stop_after, .. } = options;
+        match f.stage {
+            Stage::Translate => self.prepare.run(f, globals, target),
+            Stage::Prepare | Stage::Simplify | Stage::Legalize | Stage::Select => self.rewriter.run(
+                f,
+                target,
+                &wavelift_rewrite::Options { until: stop_after, level, contract_everywhere },
+            ),
+            Stage::Fold => self.linearizer.run(f, target),
+            Stage::Linearize => self.scheduler.run(f, target),
+            Stage::Schedule | Stage::Allocate => Err(f.loc.error("the next stage is not built yet")),
+            Stage::Finish => Ok(()),
+        }
+    }
+}
+
+/// A pass was given sound IR, so a fault in what it leaves is the compiler's and not the input's.
+fn verify(f: &Function, globals: &Globals) -> Result<()> {
+    wavelift_ir::verify(f, globals)
+        .map_err(|error| error.loc.error(format!("internal error after {}: {error}", f.stage)))
+}
