@@ -1,1 +1,7 @@
-//! Wait counters, hazards and code objects.
+//! The last two stages: wait counters, hazards and short encodings; then the code object or its listing.
+
+mod emit;
+mod finish;
+
+pub use emit::Emitter;
+pub use finish::Finisher;

@@ -104,7 +104,7 @@ impl Inst {
 
     /// Its results and then its operands, each with its constraints.
     #[inline]
-    pub fn operands(&self) -> impl Iterator<Item = (Operand, &'static OperandInfo)> {
+    pub fn operands(&self) -> impl Iterator<Item = (Operand, &'static OperandInfo)> + use<> {
         let info = self.opcode.info();
         self.defs.into_iter().zip(info.defs).chain(self.uses.into_iter().zip(info.uses))
     }

@@ -23,7 +23,7 @@ pub fn operands(inst: &Inst, target: &Target) -> Result<(), InstError> {
                 }
             }
             Operand::Const(bits) => match row.accepts {
-                SgprOrInline | VgprOrAgprOrInline | Mask => row.is_inline(bits),
+                SgprOrInline | VgprOrAgprOrInline => row.is_inline(bits),
                 accepts => matches!(accepts, SgprOrConstant | Source | Literal),
             },
             Operand::Label(_) | Operand::Relative(_) => row.accepts == Label,

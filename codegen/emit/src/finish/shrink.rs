@@ -1,0 +1,72 @@
+//! Encodings of one dword where the registers and constants allow them.
+
+use wavelift_isa::Opcode::{self, *};
+use wavelift_isa::{Form, Inst, Operand, Unit, field::SIMM};
+
+/// Replaces an instruction by a shorter one that does the same, if there is one.
+#[inline]
+pub fn shrink(inst: &mut Inst) {
+    let shorter = match inst.opcode.info().unit {
+        Unit::Salu => either_order(inst, with_short_immediate),
+        Unit::Valu | Unit::Transcendental if inst.mods == 0 && matches!(inst.form, Form::Full | Form::Short) => {
+            either_order(inst, in_short_form)
+        }
+        _ => None,
+    };
+    if let Some(shorter) = shorter {
+        *inst = shorter;
+    }
+}
+
+#[inline]
+fn either_order(inst: &Inst, shorten: impl Fn(&Inst) -> Option<Inst>) -> Option<Inst> {
+    shorten(inst).or_else(|| {
+        let [first, second, third, fourth] = inst.uses;
+        shorten(&Inst { opcode: inst.opcode.info().swapped?, uses: [second, first, third, fourth], ..*inst })
+    })
+}
+
+#[inline]
+fn in_short_form(inst: &Inst) -> Option<Inst> {
+    let opcode = match inst.opcode {
+        VFmaF32 if inst.defs[0] == inst.uses[2] => VFmacF32,
+        VFmaF64 if inst.defs[0] == inst.uses[2] => VFmacF64,
+        opcode => opcode,
+    };
+    Some(Inst { opcode, form: Form::Short, ..*inst }).filter(Inst::fits_short)
+}
+
+/// Trades a literal for the 16-bit immediate of SOPK.
+#[inline]
+fn with_short_immediate(inst: &Inst) -> Option<Inst> {
+    let (operand, bits) = match (inst.opcode, inst.uses) {
+        (SMovB32, [Operand::Const(bits), ..]) => (Operand::None, bits),
+        (_, [operand @ Operand::Reg(_), Operand::Const(bits), ..]) => (operand, bits),
+        _ => return None,
+    };
+    let (signed, unsigned) = immediate_twins(inst.opcode, inst.defs[0] == operand);
+    let signed = signed.filter(|_| i16::try_from(bits as i32).is_ok());
+    let opcode = signed.or(unsigned.filter(|_| u16::try_from(bits).is_ok()))?;
+    let is_literal = !inst.opcode.info().uses[0].is_inline(bits);
+    is_literal.then(|| Inst { mods: SIMM.of(bits), ..Inst::new(opcode, &inst.defs, &[operand]) })
+}
+
+/// The SOPK instructions that do the same with a sign-extended immediate, and with a zero-extended one.
+fn immediate_twins(opcode: Opcode, is_in_place: bool) -> (Option<Opcode>, Option<Opcode>) {
+    match opcode {
+        SMovB32 => (Some(SMovkI32), None),
+        SAddI32 if is_in_place => (Some(SAddkI32), None),
+        SMulI32 if is_in_place => (Some(SMulkI32), None),
+        SCmpEqI32 | SCmpEqU32 => (Some(SCmpkEqI32), Some(SCmpkEqU32)),
+        SCmpLgI32 | SCmpLgU32 => (Some(SCmpkLgI32), Some(SCmpkLgU32)),
+        SCmpGtI32 => (Some(SCmpkGtI32), None),
+        SCmpGeI32 => (Some(SCmpkGeI32), None),
+        SCmpLtI32 => (Some(SCmpkLtI32), None),
+        SCmpLeI32 => (Some(SCmpkLeI32), None),
+        SCmpGtU32 => (None, Some(SCmpkGtU32)),
+        SCmpGeU32 => (None, Some(SCmpkGeU32)),
+        SCmpLtU32 => (None, Some(SCmpkLtU32)),
+        SCmpLeU32 => (None, Some(SCmpkLeU32)),
+        _ => (None, None),
+    }
+}
