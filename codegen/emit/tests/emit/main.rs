@@ -1,0 +1,24 @@
+//! Tests of the finish and emit stages, on kernels written as assembly.
+
+mod finish;
+mod objects;
+
+use wavelift_emit::Finisher;
+use wavelift_ir::{Function, Result, Stage};
+use wavelift_isa::Target;
+
+/// A finished kernel. A line `:` in `lines` starts the next block.
+fn finished<'a>(lines: impl IntoIterator<Item = &'a str>, target: &str) -> Result<Function> {
+    let mut f = Function { name: "kernel".into(), stage: Stage::Allocate, ..Function::default() };
+    let mut block = f.add_block();
+    for line in lines.into_iter().chain(["s_endpgm"]) {
+        if line == ":" {
+            block = f.add_block();
+            f.blocks[block].code.start = f.code.len() as u32;
+        } else {
+            f.code.push(line.parse().unwrap_or_else(|error| panic!("{line}: {error}")));
+        }
+        f.blocks[block].code.end = f.code.len() as u32;
+    }
+    Finisher::default().run(&mut f, &Target::parse(target).unwrap()).map(|()| f)
+}

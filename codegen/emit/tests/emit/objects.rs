@@ -1,0 +1,105 @@
+//! Code objects and listings.
+
+use std::{fs, iter, path::Path, process::Command};
+
+use wavelift_emit::Emitter;
+use wavelift_ir::{AddressSpace, Argument, Module, Resources, Type};
+use wavelift_isa::Target;
+
+use crate::finished;
+
+#[test]
+fn a_branch_reaches_as_far_as_its_field_and_no_further() {
+    let emit = |distance| {
+        let skipped = iter::repeat_n("s_nop 0", distance);
+        let lines = ["s_cbranch_scc0 block2", ":"].into_iter().chain(skipped).chain([":"]);
+        let module = Module { functions: vec![finished(lines, "gfx942").unwrap()], ..Module::default() };
+        Emitter::default().code_object(&module, &Target::parse("gfx942").unwrap())
+    };
+    assert!(emit(0x7fff).unwrap().as_chunks().0.contains(&0xbf84_7fff_u32.to_le_bytes()));
+    assert!(emit(0x8000).unwrap_err().message.contains("limit"));
+}
+
+fn module(code_object_version: u8) -> Module {
+    let names = ["plain", "true", "1 \"odd\" \\ näme; #", "v0"];
+    let functions = names.into_iter().zip(0..).map(|(name, index): (_, u16)| {
+        let lines = ["s_cbranch_scc0 block2", ":", "v_mov_b32 v0, 0x1234", "s_cbranch_vccz block1", ":"];
+        let mut f = finished(lines, "gfx942").unwrap();
+        let types = [Type::pointer(AddressSpace::GLOBAL), Type::pointer(AddressSpace::LOCAL), Type::I8];
+        let argument = |(ty, offset)| Argument { name: name.into(), ty, offset, ..Argument::default() };
+        f.name = name.into();
+        f.arguments = types.into_iter().zip([0, 8, 12]).take(index.into()).map(argument).collect();
+        f.attributes.float_mode.denormals32 = index == 1;
+        f.attributes.required_workgroup_size = (index == 2).then_some([64, 2, 1]);
+        f.resources = Resources {
+            lds_bytes: 64 * u32::from(index),
+            scratch_bytes: 12 * u32::from(index),
+            implicit_args: index == 3,
+            last_workitem_axis: index as u8 % 3,
+            inputs: [0, 0b110, 0b11111, 0b1001][usize::from(index)],
+            sgprs: 34 * index,
+            vgprs: 85 * index,
+            agprs: 7 * (index / 2),
+            ..Resources::default()
+        };
+        f
+    });
+    Module { functions: functions.collect(), code_object_version, ..Module::default() }
+}
+
+/// What a command prints, which must not include a warning.
+fn run(directory: &Path, command: &str) -> String {
+    let mut words = command.split(' ');
+    let output = Command::new(words.next().unwrap()).args(words).current_dir(directory).output().unwrap();
+    assert!(
+        output.status.success() && output.stderr.is_empty(),
+        "{command}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+#[ignore = "needs llvm-mc-22, llvm-objdump-22, llvm-readelf-22 and ld.lld-22"]
+fn llvm_makes_the_same_of_the_listing() {
+    for (id, version) in [("gfx942", 6), ("gfx942:sramecc+:xnack-", 5)] {
+        let (target, module, mut emitter) = (Target::parse(id).unwrap(), module(version), Emitter::default());
+        let directory = tempfile::tempdir().unwrap();
+        let (run, path) = (|command: &str| run(directory.path(), command), |name| directory.path().join(name));
+        fs::write(path("own.s"), emitter.assembly(&module, &target).unwrap()).unwrap();
+        fs::write(path("own.o"), emitter.object(&module, &target).unwrap()).unwrap();
+        fs::write(path("own.so"), emitter.code_object(&module, &target).unwrap()).unwrap();
+        let features = if version == 5 { "+sramecc,-xnack" } else { "" };
+        run(&format!(
+            "llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu=gfx942 -mattr={features} -filetype=obj own.s -o llvm.o"
+        ));
+        run("ld.lld-22 -shared own.o -o linked.so");
+        run("llvm-readelf-22 --all --hash-symbols own.so");
+
+        let after = |text: String, start| text.split_once(start).unwrap().1.to_owned();
+        let sections = |file| {
+            after(run(&format!("llvm-objdump-22 -s -j .rodata {file}")), "Contents")
+                + &after(run(&format!("llvm-objdump-22 -s -j .text {file}")), "Contents")
+        };
+        let metadata = |file| after(run(&format!("llvm-readelf-22 --notes {file}")), "AMDGPU Metadata");
+        let identity = |file| fs::read(path(file)).map(|bytes| [&bytes[..16], &bytes[48..52]].concat()).unwrap();
+        assert_eq!(sections("own.o"), sections("llvm.o"));
+        assert_eq!(metadata("own.so"), metadata("llvm.o"));
+        assert_eq!(identity("own.so"), identity("llvm.o"));
+        for file in ["own.so", "linked.so"] {
+            check_entries(&fs::read(path(file)).unwrap(), &module);
+        }
+    }
+}
+
+/// Each descriptor leads to its kernel.
+fn check_entries(bytes: &[u8], module: &Module) {
+    use object::{Object, ObjectSection, ObjectSymbol};
+    let file = object::File::parse(bytes).unwrap();
+    let address = |name: &str| file.dynamic_symbols().find(|symbol| symbol.name() == Ok(name)).unwrap().address();
+    for f in &module.functions {
+        let descriptor = address(&format!("{}.kd", f.name));
+        let entry = file.section_by_name(".rodata").unwrap().data_range(descriptor + 16, 8).unwrap().unwrap();
+        assert_eq!(descriptor + u64::from_le_bytes(entry.try_into().unwrap()), address(&f.name));
+    }
+}
