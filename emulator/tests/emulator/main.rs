@@ -1,0 +1,8 @@
+//! Tests of the emulator, through its public interface.
+
+mod assemble;
+mod checks;
+mod execution;
+mod launch_file;
+mod llvm;
+mod loading;
