@@ -60,8 +60,9 @@ pub struct Args {
     fp_contract: Contract,
 }
 
+/// The value of `-O`.
 #[derive(Clone, Copy, Debug, ValueEnum)]
-enum Level {
+pub enum Level {
     /// Only the rules that legal code needs
     #[value(name = "0")]
     O0,
@@ -71,6 +72,16 @@ enum Level {
     /// Every rule, to saturation
     #[value(name = "2")]
     O2,
+}
+
+impl From<Level> for OptLevel {
+    fn from(level: Level) -> Self {
+        match level {
+            Level::O0 => Self::O0,
+            Level::O1 => Self::O1,
+            Level::O2 => Self::O2,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -145,13 +156,8 @@ fn in_parallel<T: Sync, R: Send>(items: &[T], threads: Option<NonZeroUsize>, wor
 impl Args {
     fn options(&self) -> Result<Options, Failure> {
         let target = self.mattr.iter().try_fold(self.mcpu, |target, list| target.with_features(list));
-        let level = match self.level {
-            Level::O0 => OptLevel::O0,
-            Level::O1 => OptLevel::O1,
-            Level::O2 => OptLevel::O2,
-        };
         Ok(Options {
-            level,
+            level: self.level.into(),
             contract_everywhere: self.fp_contract == Contract::Fast,
             max_vgprs: self.max_vgprs,
             max_sgprs: self.max_sgprs,

@@ -33,7 +33,22 @@ pub fn make_directory(path: &Path) -> Result<(), String> {
 /// Writes an output. If that fails, the file is as it was before.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
     let result = if is_stream(path) { write_stream(bytes) } else { write_file(path, bytes) };
-    result.map_err(|error| format!("{}: cannot write it: {error}", path.display()))
+    result.map_err(|error| unwritable(path, &error))
+}
+
+/// Fails if an output has nowhere to go, so that a command with several can stop before it writes the first.
+pub fn check_writable(path: &Path) -> Result<(), String> {
+    let result = match fs::metadata(path) {
+        _ if is_stream(path) => Ok(()),
+        Ok(old) if old.is_dir() => Err(ErrorKind::IsADirectory.into()),
+        Ok(old) if !old.is_file() => Ok(()),
+        _ => tempfile::tempfile_in(path.with_file_name(".")).map(drop),
+    };
+    result.map_err(|error| unwritable(path, &error))
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> String {
+    format!("{}: cannot write it: {error}", path.display())
 }
 
 /// A reader that has seen enough, such as `head`, is no failure.

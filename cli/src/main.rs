@@ -3,6 +3,7 @@
 mod compile;
 mod files;
 mod report;
+mod run;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -14,6 +15,7 @@ use clap::Parser;
 #[command(name = "wavelift", version)]
 enum Command {
     Compile(compile::Args),
+    Run(run::Args),
 }
 
 /// Why a command fails.
@@ -33,6 +35,7 @@ impl From<String> for Failure {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Compile(args) => compile::run(&args),
+        Command::Run(args) => run::run(&args),
     };
     let (message, code) = match result {
         Ok(()) => return ExitCode::SUCCESS,
