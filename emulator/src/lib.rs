@@ -1,4 +1,7 @@
 //! Runs AMDGPU code objects and wavelift IR without a GPU.
+//!
+//! A [`Launch`] is built in Rust or read by [`LaunchFile`]. [`CodeObject::run`] runs it on machine code under the strict
+//! [`Check`]s, and [`interpret()`] runs it on IR. `docs/emulator.md` describes the checks and the cycle model.
 
 mod dispatch;
 mod error;
