@@ -1,0 +1,281 @@
+//! Which dwords are live where.
+//!
+//! Only a value that outlives its block gets a bit in the blocks' live sets, and values whose stretches of the layout
+//! do not overlap share one. A set is therefore as wide as the register pressure, however long the function is.
+
+use cranelift_entity::EntityRef;
+
+use crate::function::{NOWHERE, Value};
+use crate::intervals::Numbering;
+use crate::{Block, Function, Inst, Operand};
+
+const NO_BIT: u32 = u32::MAX;
+
+/// A stretch of the layout that a back edge closes.
+#[derive(Clone, Copy)]
+pub(crate) struct Loop {
+    pub head: Inst,
+    /// Its last instruction.
+    pub last: Inst,
+    /// The most dwords live at once inside it.
+    pub pressure: u32,
+    parent: Option<u32>,
+}
+
+#[derive(Clone, Copy)]
+struct Life {
+    /// The last place in the layout at which the value is live.
+    end: Inst,
+    /// The block that holds `end`.
+    end_block: Block,
+    bit: u32,
+    /// While a block is walked backward: its last use of the value.
+    last_use: Inst,
+}
+
+#[derive(Default)]
+pub(crate) struct Liveness {
+    lives: Vec<Life>,
+    /// For each operand, a bit for each dword that is dead after the instruction.
+    dying: Vec<u32>,
+    /// The most dwords live at once.
+    pub pressure: u32,
+    loops: Vec<Loop>,
+    /// The innermost loop of each block.
+    loop_of: Vec<Option<u32>>,
+    /// For each block that heads a loop, its last block.
+    latches: Vec<Option<Block>>,
+    bits: Numbering,
+    /// The words in one set.
+    words: usize,
+    live_in: Vec<u64>,
+    defined: Vec<u64>,
+    live_out: Vec<u64>,
+}
+
+impl Liveness {
+    pub fn compute(&mut self, f: &Function) {
+        self.find_loops(f);
+        self.find_ends(f);
+        self.solve(f);
+        self.find_deaths(f);
+    }
+
+    /// Whether `value`, which is live at the end of a predecessor, is live at the start of `block`.
+    #[inline]
+    pub fn is_live_in(&self, block: Block, value: Value) -> bool {
+        has_bit(self.live_in(block), self.lives[value.index()].bit)
+    }
+
+    /// How many dwords other than its parameters are live at the start of `block`.
+    pub fn live_in_count(&self, block: Block) -> u32 {
+        count_bits(self.live_in(block))
+    }
+
+    /// A bit for each dword of `operand` that is dead after its instruction.
+    #[inline]
+    pub fn dying(&self, operand: Operand) -> u32 {
+        self.dying[operand.index()]
+    }
+
+    /// The last place in the layout at which `value` is live.
+    #[inline]
+    pub fn end(&self, value: Value) -> Inst {
+        self.lives[value.index()].end
+    }
+
+    pub fn innermost_loop(&self, block: Block) -> Option<Loop> {
+        self.loop_of[block.index()].map(|index| self.loops[index as usize])
+    }
+
+    #[inline]
+    fn live_in(&self, block: Block) -> &[u64] {
+        &self.live_in[block.index() * self.words..][..self.words]
+    }
+
+    fn find_loops(&mut self, f: &Function) {
+        refill(&mut self.latches, f.blocks.len(), None);
+        for block in f.blocks.keys() {
+            for &(_, target) in f.edges_of(block).iter().filter(|(_, target)| *target <= block) {
+                self.latches[target.index()] = Some(block);
+            }
+        }
+        self.loops.clear();
+        self.loop_of.clear();
+        let mut current = None;
+        for (block, data) in &f.blocks {
+            while let Some(ended) = current.map(|index| self.loops[index as usize]).filter(|own| own.last < data.head) {
+                current = ended.parent;
+            }
+            if let Some(latch) = self.latches[block.index()] {
+                let last = Inst(f.end_of(latch).0 - 1);
+                // An inner loop may have its latch after that of an outer one.
+                let mut outer = current;
+                while let Some(short) = outer.map(|index| &mut self.loops[index as usize]).filter(|own| own.last < last) {
+                    (short.last, outer) = (last, short.parent);
+                }
+                self.loops.push(Loop { head: data.head, last, pressure: 0, parent: current });
+                current = Some(self.loops.len() as u32 - 1);
+            }
+            self.loop_of.push(current);
+        }
+    }
+
+    /// Finds where each value ends, and gives a bit to those that outlive their blocks.
+    fn find_ends(&mut self, f: &Function) {
+        self.lives.clear();
+        let unused = |def| Life { end: def, end_block: Block::new(0), bit: NO_BIT, last_use: NOWHERE };
+        self.lives.extend(f.values.values().map(|value| unused(value.def)));
+        for block in f.blocks.keys() {
+            for_each_read(f, block, |inst, value| {
+                let life = &mut self.lives[value.index()];
+                (life.end, life.end_block) = (inst, block);
+            });
+        }
+
+        self.bits.clear();
+        let mut block = Block::new(0);
+        for (value, life) in f.values.values().zip(&mut self.lives).filter(|(value, _)| value.def != NOWHERE) {
+            while f.end_of(block) <= value.def {
+                block = Block::new(block.index() + 1);
+            }
+            if life.end_block <= block {
+                continue;
+            }
+            let mut around = self.loop_of[life.end_block.index()];
+            while let Some(outer) = around.map(|index| self.loops[index as usize]).filter(|own| own.head > value.def) {
+                (life.end, around) = (outer.last, outer.parent);
+            }
+            life.bit = self.bits.take(f.blocks[block].head.0, life.end.0);
+        }
+        self.words = self.bits.count().div_ceil(64) as usize;
+    }
+
+    /// Fills `live_in`.
+    fn solve(&mut self, f: &Function) {
+        let words = self.words;
+        refill(&mut self.live_in, f.blocks.len() * words, 0);
+        refill(&mut self.defined, f.blocks.len() * words, 0);
+        refill(&mut self.live_out, words, 0);
+        if words == 0 {
+            return;
+        }
+        let mut values = f.values.values().zip(&self.lives).filter(|(_, life)| life.bit != NO_BIT).peekable();
+        for block in f.blocks.keys() {
+            let (start, head, end) = (block.index() * words, f.blocks[block].head, f.end_of(block));
+            while let Some((_, life)) = values.next_if(|(value, _)| value.def < end) {
+                set_bit(&mut self.defined[start..], life.bit);
+            }
+            for_each_read(f, block, |_, value| {
+                if f.values[value].def < head {
+                    set_bit(&mut self.live_in[start..], self.lives[value.index()].bit);
+                }
+            });
+        }
+
+        let mut again = true;
+        while std::mem::take(&mut again) {
+            for block in f.blocks.keys().rev() {
+                self.find_live_out(f, block);
+                for (word, out) in (block.index() * words..).zip(&self.live_out) {
+                    let new = out & !self.defined[word] & !self.live_in[word];
+                    self.live_in[word] |= new;
+                    again |= new != 0 && self.latches[block.index()].is_some();
+                }
+            }
+        }
+    }
+
+    fn find_live_out(&mut self, f: &Function, block: Block) {
+        self.live_out.fill(0);
+        for (_, target) in f.edges_of(block) {
+            let live_in = &self.live_in[target.index() * self.words..];
+            self.live_out.iter_mut().zip(live_in).for_each(|(out, word)| *out |= word);
+        }
+    }
+
+    /// Fills `dying` and measures the pressure.
+    fn find_deaths(&mut self, f: &Function) {
+        refill(&mut self.dying, f.operands.len(), 0);
+        self.pressure = 0;
+        for block in f.blocks.keys().rev() {
+            self.find_live_out(f, block);
+            let (end, mut live) = (f.end_of(block), count_bits(&self.live_out));
+            let mut peak = live;
+            let first_edge = f.edges_of(block).first().map_or(end, |(edge, _)| *edge);
+            for inst in (f.blocks[block].head.0..end.0).rev().map(Inst) {
+                let mut written = 0;
+                for (operand, data) in f.operands_of(inst) {
+                    let mut dying = 0;
+                    for (dword, &value) in f.dwords(data.tuple).iter().enumerate() {
+                        let life = &mut self.lives[value.index()];
+                        if life.last_use >= end && !has_bit(&self.live_out, life.bit) {
+                            if data.role.reads() && !is_held(f, value, inst >= first_edge) {
+                                dying |= 1 << dword;
+                                continue;
+                            }
+                            life.last_use = inst;
+                            live += 1;
+                        }
+                        dying |= u32::from(life.last_use == inst) << dword;
+                    }
+                    self.dying[operand.index()] = dying;
+                    written += if data.role.reads() { 0 } else { u32::from(data.tuple.width()) };
+                }
+                // Results may take the registers of dying operands, so the count between instructions is what matters.
+                live -= written;
+                peak = peak.max(live);
+            }
+            self.pressure = self.pressure.max(peak);
+            if let Some(index) = self.loop_of[block.index()] {
+                let own = &mut self.loops[index as usize];
+                own.pressure = own.pressure.max(peak);
+                let Loop { pressure, parent, .. } = *own;
+                if let Some(parent) = parent.map(|index| &mut self.loops[index as usize]) {
+                    parent.pressure = parent.pressure.max(pressure);
+                }
+            }
+        }
+    }
+}
+
+/// Whether a read needs `value` to be kept somewhere. An edge makes a constant anew.
+#[inline]
+pub(crate) fn is_held(f: &Function, value: Value, on_edge: bool) -> bool {
+    let value = &f.values[value];
+    value.def != NOWHERE && !(on_edge && value.constant.is_some())
+}
+
+/// Visits, in order, every read in `block` of a value that has to be kept for it.
+#[inline]
+pub(crate) fn for_each_read(f: &Function, block: Block, mut visit: impl FnMut(Inst, Value)) {
+    let end = f.end_of(block);
+    let first_edge = f.edges_of(block).first().map_or(end, |(edge, _)| *edge);
+    for inst in (f.blocks[block].head.0 + 1..end.0).map(Inst) {
+        for (_, operand) in f.operands_of(inst).filter(|(_, operand)| operand.role.reads()) {
+            for &value in f.dwords(operand.tuple).iter().filter(|value| is_held(f, **value, inst >= first_edge)) {
+                visit(inst, value);
+            }
+        }
+    }
+}
+
+/// Makes `buffer` hold `len` copies of `item`.
+pub(crate) fn refill<T: Clone>(buffer: &mut Vec<T>, len: usize, item: T) {
+    buffer.clear();
+    buffer.resize(len, item);
+}
+
+#[inline]
+fn has_bit(set: &[u64], bit: u32) -> bool {
+    set.get(bit as usize / 64).is_some_and(|word| word >> (bit % 64) & 1 != 0)
+}
+
+#[inline]
+fn set_bit(set: &mut [u64], bit: u32) {
+    set[bit as usize / 64] |= 1 << (bit % 64);
+}
+
+fn count_bits(set: &[u64]) -> u32 {
+    set.iter().map(|word| word.count_ones()).sum()
+}

@@ -1,0 +1,159 @@
+//! Registers, sets of them, and what a machine offers.
+
+use std::ops::{BitOr, Range, Sub};
+
+/// A one-dword register. The first file is numbered from 0 and the second from [`FILE_SIZE`].
+pub type Register = u16;
+
+/// The most registers in a file. No tuple spans two files.
+pub const FILE_SIZE: Register = 256;
+
+/// The registers of both files.
+pub(crate) const REGISTERS: usize = 2 * FILE_SIZE as usize;
+
+const WORDS: usize = REGISTERS / 64;
+
+/// The registers that one bank has to offer.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Machine<'a> {
+    /// Those that may hold values.
+    pub usable: RegisterSet,
+    /// Those of which any two can be exchanged by one instruction.
+    pub swappable: RegisterSet,
+    /// Ascending register counts, each the last before some cost such as a wave of occupancy. The allocator stays
+    /// within the first that the function fits, at the price of a few moves.
+    pub tiers: &'a [Register],
+}
+
+/// Where an operand may lie. A file, a fixed register and a highest register are all ranges.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Class {
+    pub(crate) start: Register,
+    pub(crate) end: Register,
+    pub(crate) align: u8,
+}
+
+impl Class {
+    /// Any register of either file.
+    pub const ANY: Self = Self::within(0..REGISTERS as Register);
+
+    /// Anywhere that leaves the whole operand inside `range`.
+    pub const fn within(range: Range<Register>) -> Self {
+        Self { start: range.start, end: range.end, align: 1 }
+    }
+
+    /// The same, with a first register that is a multiple of `align`, a power of two.
+    pub const fn aligned(self, align: u8) -> Self {
+        Self { align, ..self }
+    }
+
+    /// Whether an operand of `width` dwords may start at `first`.
+    #[inline]
+    pub(crate) fn admits(self, first: Register, width: u16) -> bool {
+        first >= self.start
+            && first + width <= self.end
+            && first & (u16::from(self.align) - 1) == 0
+            && first % FILE_SIZE + width <= FILE_SIZE
+    }
+
+    /// The part of it that lies in the same file as `register`.
+    pub(crate) fn in_file_of(self, register: Register) -> Self {
+        let file = register - register % FILE_SIZE;
+        Self { start: self.start.max(file), end: self.end.min(file + FILE_SIZE), ..self }
+    }
+}
+
+/// A set of registers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RegisterSet([u64; WORDS]);
+
+impl RegisterSet {
+    /// The registers in `range`.
+    pub fn of(range: Range<Register>) -> Self {
+        let below = |bound: Register, word: usize| match usize::from(bound).saturating_sub(64 * word) {
+            bits @ 0..64 => (1 << bits) - 1,
+            _ => u64::MAX,
+        };
+        Self(std::array::from_fn(|word| below(range.end, word) & !below(range.start, word)))
+    }
+
+    /// Whether it holds `register`.
+    #[inline]
+    pub fn contains(&self, register: Register) -> bool {
+        self.0.get(usize::from(register / 64)).is_some_and(|word| word >> (register % 64) & 1 != 0)
+    }
+
+    /// Its registers, in ascending order.
+    #[inline]
+    pub fn iter(self) -> impl Iterator<Item = Register> {
+        let (mut word, mut bits) = (0, self.0[0]);
+        std::iter::from_fn(move || {
+            while bits == 0 {
+                word += 1;
+                bits = *self.0.get(word)?;
+            }
+            let bit = bits.trailing_zeros();
+            bits &= bits - 1;
+            Some(64 * word as Register + bit as Register)
+        })
+    }
+
+    #[inline]
+    pub(crate) fn insert(&mut self, register: Register) {
+        self.0[usize::from(register / 64) % WORDS] |= 1 << (register % 64);
+    }
+
+    #[inline]
+    pub(crate) fn remove(&mut self, register: Register) {
+        self.0[usize::from(register / 64) % WORDS] &= !(1 << (register % 64));
+    }
+
+    #[inline]
+    pub(crate) fn insert_run(&mut self, first: Register, width: u16) {
+        (first..first + width).for_each(|register| self.insert(register));
+    }
+
+    #[inline]
+    pub(crate) fn remove_run(&mut self, first: Register, width: u16) {
+        (first..first + width).for_each(|register| self.remove(register));
+    }
+
+    #[inline]
+    pub(crate) fn contains_run(&self, first: Register, width: u16) -> bool {
+        (first..first + width).all(|register| self.contains(register))
+    }
+
+    /// Its lowest register that is not below `from`.
+    #[inline]
+    pub(crate) fn first_from(&self, from: Register) -> Option<Register> {
+        let mut word = usize::from(from / 64);
+        let mut bits = self.0.get(word)? & u64::MAX << (from % 64);
+        while bits == 0 {
+            word += 1;
+            bits = *self.0.get(word)?;
+        }
+        Some(64 * word as Register + bits.trailing_zeros() as Register)
+    }
+
+    pub(crate) fn len(&self) -> u32 {
+        self.0.iter().map(|word| word.count_ones()).sum()
+    }
+}
+
+impl BitOr for RegisterSet {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+}
+
+impl Sub for RegisterSet {
+    type Output = Self;
+
+    #[inline]
+    fn sub(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & !other.0[word]))
+    }
+}
