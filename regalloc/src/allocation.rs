@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 
-use crate::{FILE_SIZE, Inst, Operand, Register};
+use crate::{Inst, Operand, Register, RegisterSet};
 
 /// Where a dword is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -49,7 +49,7 @@ pub struct Allocation {
     /// The stores of spilled values, each after its instruction in `spill_places`.
     pub(crate) spills: Vec<Move>,
     pub(crate) spill_places: Vec<Inst>,
-    pub(crate) counts: [u16; 2],
+    pub(crate) used: RegisterSet,
     pub(crate) slots: u32,
     pub(crate) spilled: u32,
 }
@@ -80,9 +80,9 @@ impl Allocation {
         &self.spills[start..start + self.spill_places[start..].partition_point(|place| *place == inst)]
     }
 
-    /// For each file, one more than the number within it of the highest register in use.
-    pub fn counts(&self) -> [u16; 2] {
-        self.counts
+    /// The registers that operands and moves name.
+    pub fn used(&self) -> RegisterSet {
+        self.used
     }
 
     /// How many spill slots the moves use.
@@ -104,12 +104,6 @@ impl Allocation {
         self.move_starts.clear();
         self.spills.clear();
         self.spill_places.clear();
-        (self.counts, self.slots, self.spilled) = ([0; 2], 0, 0);
-    }
-
-    #[inline]
-    pub(crate) fn count(&mut self, register: Register) {
-        let count = &mut self.counts[usize::from(register >= FILE_SIZE)];
-        *count = (register % FILE_SIZE + 1).max(*count);
+        (self.used, self.slots, self.spilled) = Default::default();
     }
 }

@@ -85,9 +85,9 @@ pub(crate) fn run(
     f.blocks.keys().try_for_each(|block| walk.block(block))?;
 
     out.move_starts.push(out.moves.len() as u32);
-    for index in 0..out.moves.len() {
-        if let Move::Set { to, .. } = out.moves[index] {
-            out.count(to);
+    for step in &out.moves {
+        if let Move::Set { to, .. } = step {
+            out.used.insert(*to);
         }
     }
     state.spills.finish(f, |value| state.birthplaces[value.index()], out);
@@ -170,7 +170,7 @@ impl Walk<'_> {
         if width > 1 {
             // An undefined dword may lie in a register that nothing else names.
             self.machine.usable.contains_run(first, width).then_some(())?;
-            self.out.count(first + width - 1);
+            self.out.used.insert_run(first, width);
         }
         if data.role == Role::TiedRead {
             let result = self.f.operands[operand.tied_write()].tuple;
@@ -223,7 +223,7 @@ impl Walk<'_> {
         let f = self.f;
         for (operand, data) in f.operands_of(self.now).filter(|(_, data)| !data.role.reads()) {
             let (first, dwords, dead) = (self.out.register(operand), f.dwords(data.tuple), self.liveness.dying(operand));
-            self.out.count(first + data.tuple.width() - 1);
+            self.out.used.insert_run(first, data.tuple.width());
             for (offset, &value) in (0..).zip(dwords) {
                 self.state.bundles.define(value);
                 self.state.birthplaces[value.index()] = Some(first + offset);

@@ -90,7 +90,7 @@ impl Checker<'_> {
 
     fn usable(&self, register: Register) -> Verdict {
         require(self.machine.usable.contains(register), "a register is not usable")?;
-        require(register % FILE_SIZE < self.allocation.counts()[usize::from(register / FILE_SIZE)], "a register is not counted")
+        require(self.allocation.used().contains(register), "a register is not counted")
     }
 
     /// The claims at the head of `block`, given those at the heads of its successors.

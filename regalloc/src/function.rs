@@ -208,9 +208,9 @@ impl Function {
     }
 
     /// Adds a result that overlaps nothing that the instruction reads.
-    pub fn write_early(&mut self, width: u16, class: Class) -> (Operand, Tuple) {
+    pub fn write_early(&mut self, width: u16, class: Class, hint: Hint) -> (Operand, Tuple) {
         let tuple = self.define(width);
-        (self.add_operand(tuple, class, Role::EarlyWrite, Hint::None), tuple)
+        (self.add_operand(tuple, class, Role::EarlyWrite, hint), tuple)
     }
 
     /// Adds an operand that is read and then overwritten with a result.

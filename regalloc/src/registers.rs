@@ -83,6 +83,13 @@ impl RegisterSet {
         self.0.get(usize::from(register / 64)).is_some_and(|word| word >> (register % 64) & 1 != 0)
     }
 
+    /// One past its highest register in `range`, or the start of `range` if it has none there.
+    pub fn end_within(&self, range: Range<Register>) -> Register {
+        let inside = *self - (*self - Self::of(range.clone()));
+        let word = inside.0.iter().rposition(|word| *word != 0);
+        word.map_or(range.start, |word| 64 * (word as Register + 1) - inside.0[word].leading_zeros() as Register)
+    }
+
     /// Its registers, in ascending order.
     #[inline]
     pub fn iter(self) -> impl Iterator<Item = Register> {

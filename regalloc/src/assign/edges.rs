@@ -107,7 +107,7 @@ impl Walk<'_> {
         let request = Request { dwords: &[param], class: Class::ANY, hint: None, now: self.now };
         let Some(register) = register.or_else(|| self.choose(&request, available)) else { return self.spill(param) };
         available.remove(register);
-        self.out.count(register);
+        self.out.used.insert(register);
         self.state.birthplaces[param.index()] = Some(register);
         self.state.residents.push((param, register));
     }

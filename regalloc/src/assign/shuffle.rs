@@ -152,7 +152,7 @@ impl Walk<'_> {
         let mut overwritten = plan.after;
         for (operand, data) in reads.clone() {
             let first = self.out.register(operand);
-            self.out.count(first + data.tuple.width() - 1);
+            self.out.used.insert_run(first, data.tuple.width());
             for (register, &value) in (first..).zip(f.dwords(data.tuple)) {
                 if value != Value::UNDEFINED && self.register(value) != Some(register) {
                     self.state.copy.set(register, self.location(value)?);

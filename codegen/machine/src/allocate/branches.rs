@@ -1,0 +1,155 @@
+//! Tidies the control flow and writes the branches.
+//!
+//! Every critical edge has been split, and once parameters are coalesced most such blocks are empty. One backward walk
+//! drops the writes of EXEC that nothing reads, and leads every jump past the blocks that this leaves empty.
+
+use std::ops::Range;
+
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use wavelift_ir::{Block, BlockData, Function};
+use wavelift_isa::{Inst, Opcode, Operand, Reg};
+
+/// Names a [`Piece`]. The first labels are those of the blocks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Label(u32);
+entity_impl!(Label);
+
+impl From<Block> for Label {
+    fn from(block: Block) -> Self {
+        Self::new(block.index())
+    }
+}
+
+/// How a piece ends.
+#[derive(Clone, Copy, Default)]
+pub enum Exit {
+    #[default]
+    End,
+    Jump(Label),
+    Branch { opcode: Opcode, taken: Label, other: Label },
+}
+
+/// Straight code.
+#[derive(Clone, Default)]
+struct Piece {
+    code: Range<usize>,
+    exit: Exit,
+    /// Where jumps to it go instead, if it is empty.
+    bypass: Option<Label>,
+    is_target: bool,
+    /// Whether EXEC is known to be written before it is read, from its start on.
+    ignores_exec: bool,
+    /// Its number among the pieces that stay.
+    block: u32,
+}
+
+/// A function's code, without its branches.
+#[derive(Default)]
+pub struct Layout {
+    pub code: Vec<Inst>,
+    pieces: PrimaryMap<Label, Piece>,
+    order: Vec<Label>,
+}
+
+impl Layout {
+    pub fn start(&mut self, blocks: usize) {
+        self.code.clear();
+        self.order.clear();
+        self.pieces.clear();
+        (0..blocks).for_each(|_| _ = self.add_label());
+    }
+
+    pub fn add_label(&mut self) -> Label {
+        self.pieces.push(Piece::default())
+    }
+
+    /// Makes the next piece of the code since the last.
+    pub fn close(&mut self, label: Label, exit: Exit) {
+        let start = self.order.last().map_or(0, |last| self.pieces[*last].code.end);
+        self.pieces[label] = Piece { code: start..self.code.len(), exit, ..Piece::default() };
+        self.order.push(label);
+    }
+
+    /// Replaces the code and the blocks of `f`.
+    pub fn finish(&mut self, f: &mut Function) {
+        if self.order.len() > 1 {
+            self.pieces[Label::from(Block::ENTRY)].is_target = true;
+            (0..self.order.len()).rev().for_each(|index| self.tidy(self.order[index]));
+            self.order.retain(|label| self.pieces[*label].bypass.is_none());
+        }
+        for (block, label) in (0..).zip(&self.order) {
+            self.pieces[*label].block = block;
+        }
+
+        f.code.clear();
+        f.blocks.clear();
+        for (index, label) in self.order.iter().enumerate() {
+            let (piece, next, start) = (&self.pieces[*label], self.order.get(index + 1).copied(), f.code.len() as u32);
+            let branch = |opcode, target: Label| Inst::new(opcode, &[], &[Operand::Label(self.pieces[target].block)]);
+            let jump = |target| (Some(target) != next).then(|| branch(Opcode::SBranch, target));
+            f.code.extend_from_slice(&self.code[piece.code.clone()]);
+            match piece.exit {
+                Exit::End => f.code.push(Inst::new(Opcode::SEndpgm, &[], &[])),
+                Exit::Jump(target) => f.code.extend(jump(target)),
+                // Of two branches the conditional one takes a back edge, which is the likelier.
+                Exit::Branch { opcode, taken, other }
+                    if Some(taken) == next || self.pieces[other].block <= piece.block =>
+                {
+                    f.code.push(branch(inverse(opcode), other));
+                    f.code.extend(jump(taken));
+                }
+                Exit::Branch { opcode, taken, other } => {
+                    f.code.push(branch(opcode, taken));
+                    f.code.extend(jump(other));
+                }
+            }
+            f.blocks.push(BlockData { code: start..f.code.len() as u32, ..BlockData::default() });
+        }
+    }
+
+    /// Pieces that come later are tidy already. An earlier one counts as needing EXEC, and stays once it is a target.
+    fn tidy(&mut self, label: Label) {
+        let exit = match self.pieces[label].exit {
+            Exit::End => Exit::End,
+            Exit::Jump(target) => Exit::Jump(self.follow(target)),
+            Exit::Branch { opcode, taken, other } => match (self.follow(taken), self.follow(other)) {
+                (taken, other) if taken == other => Exit::Jump(taken),
+                (taken, other) => Exit::Branch { opcode, taken, other },
+            },
+        };
+        let mut ignores_exec = match exit {
+            Exit::End => true,
+            Exit::Jump(target) => self.pieces[target].ignores_exec,
+            Exit::Branch { opcode, taken, other } => {
+                !opcode.info().reads_exec && self.pieces[taken].ignores_exec && self.pieces[other].ignores_exec
+            }
+        };
+
+        let piece = &mut self.pieces[label];
+        let is_exec = |operand: &Operand| *operand == Operand::Reg(Reg::EXEC);
+        for index in piece.code.clone().rev() {
+            let inst = &self.code[index];
+            let writes = is_exec(&inst.defs[0]);
+            if writes && ignores_exec {
+                self.code.copy_within(index + 1..piece.code.end, index);
+                piece.code.end -= 1;
+            } else if writes || ignores_exec {
+                ignores_exec = !inst.opcode.info().reads_exec && !inst.uses.iter().any(is_exec);
+            }
+        }
+        (piece.exit, piece.ignores_exec) = (exit, ignores_exec);
+        if let (Exit::Jump(target), true, false) = (exit, piece.code.is_empty(), piece.is_target) {
+            piece.bypass = Some(target);
+        }
+    }
+
+    fn follow(&mut self, target: Label) -> Label {
+        let target = self.pieces[target].bypass.unwrap_or(target);
+        self.pieces[target].is_target = true;
+        target
+    }
+}
+
+fn inverse(branch: Opcode) -> Opcode {
+    if branch == Opcode::SCbranchExecz { Opcode::SCbranchExecnz } else { Opcode::SCbranchScc0 }
+}

@@ -1,0 +1,157 @@
+//! How many registers a kernel may have, and where its spill slots lie.
+
+use wavelift_ir::{Function, Resources};
+use wavelift_isa::{Feature, Reg, Target};
+use wavelift_regalloc::{Allocation, FILE_SIZE, Machine, Register, RegisterSet};
+
+use super::{AllocateOptions, Bank, PerBank};
+
+/// VCC, as the allocator numbers it.
+pub const VCC: Register = Reg::VCC.index as Register;
+
+/// The SGPRs that have numbers.
+const SGPRS: u32 = 102;
+/// VCC, the XNACK mask and the flat scratch base, which count as SGPRs.
+const SPECIAL_SGPRS: u32 = 6;
+const SIMDS_PER_UNIT: u32 = 4;
+const VGPR_GRANULE: u32 = 8;
+/// The AGPRs start at a multiple of this.
+const ACCUM_OFFSET_GRANULE: u16 = 4;
+/// The register counts past which a wave of occupancy is lost.
+const SGPR_TIERS: [Register; 2] = [94, 102];
+const VGPR_TIERS: [Register; 7] = [64, 72, 80, 96, 128, 168, 256];
+/// The largest offset that a scratch access holds.
+const MAX_SCRATCH_OFFSET: u32 = 4095;
+
+/// The registers that a kernel may have.
+pub struct Budget {
+    sgprs: u16,
+    /// VGPRs and AGPRs together.
+    vector: u16,
+    /// The part of `vector` that is kept for operands that must be AGPRs.
+    agprs: u16,
+    /// Whether the SGPR after `sgprs` is kept free.
+    has_scratch_pointer: bool,
+    lanes: u32,
+}
+
+impl Budget {
+    pub fn new(f: &Function, target: &Target, options: &AllocateOptions, needs_agprs: bool) -> Self {
+        let files = if target.has(Feature::HasMatrixCores) { 2 } else { 1 };
+        let waves = f.attributes.max_workgroup_size.div_ceil(target.wave_size() * SIMDS_PER_UNIT).max(1);
+        let share = files * u32::from(FILE_SIZE) / waves / VGPR_GRANULE * VGPR_GRANULE;
+        let vector = options.max_vgprs.map_or(share, |max| max.min(share)) as u16;
+        let sgprs = options.max_sgprs.map_or(SGPRS, |max| max.saturating_sub(SPECIAL_SGPRS).min(SGPRS)) as u16;
+        let agprs = if needs_agprs { vector.saturating_sub((vector / 2).next_multiple_of(ACCUM_OFFSET_GRANULE)) } else { 0 };
+        Self { sgprs, vector, agprs, has_scratch_pointer: false, lanes: target.wave_size() }
+    }
+
+    pub fn reserve_scratch_pointer(&mut self) {
+        (self.sgprs, self.has_scratch_pointer) = (self.sgprs.saturating_sub(1), true);
+    }
+
+    /// Whether there are enough VGPRs to carry the spills of `scalar`.
+    pub fn can_carry(&self, scalar: &Allocation) -> bool {
+        self.carriers(scalar) <= self.vgprs()
+    }
+
+    /// SGPRs are not swappable, since that takes `s_xor`, which writes SCC.
+    pub fn scalar_machine(&self) -> Machine<'static> {
+        let usable = RegisterSet::of(0..self.sgprs) | RegisterSet::of(VCC..VCC + 2);
+        Machine { usable, swappable: RegisterSet::default(), tiers: &SGPR_TIERS }
+    }
+
+    /// The vector registers that the spills of `scalar` leave.
+    pub fn vector_machine(&self, scalar: &Allocation) -> Machine<'static> {
+        let vgprs = RegisterSet::of(0..self.vgprs().saturating_sub(self.carriers(scalar)));
+        Machine { usable: vgprs | RegisterSet::of(FILE_SIZE..FILE_SIZE + self.agprs), swappable: vgprs, tiers: &VGPR_TIERS }
+    }
+
+    fn vgprs(&self) -> u16 {
+        (self.vector - self.agprs).min(FILE_SIZE)
+    }
+
+    /// How many VGPRs are kept from the allocator: those that carry spilled SGPRs, then any staging one.
+    fn carriers(&self, scalar: &Allocation) -> u16 {
+        scalar.slots().div_ceil(self.lanes).min(2 * u32::from(FILE_SIZE)) as u16 + u16::from(self.agprs > 0)
+    }
+}
+
+/// Where spill slots lie.
+///
+/// Those of SGPRs are lanes of VGPRs that hold nothing else, and are reached whatever EXEC is. Those of vector registers
+/// are the AGPRs that are left over, and then scratch.
+#[derive(Clone, Copy, Default)]
+pub struct SpillSpace {
+    lanes: u32,
+    first_carrier: u16,
+    carriers: u16,
+    first_agpr: u16,
+    agprs: u16,
+    first_byte: u32,
+    /// An SGPR for offsets that an instruction cannot hold.
+    scratch_pointer: Option<Register>,
+}
+
+/// Where a vector slot lies.
+pub enum VectorSlot {
+    Agpr(Register),
+    /// At an offset, which has to pass through an SGPR if it is large.
+    Scratch(u32, Option<Register>),
+}
+
+impl SpillSpace {
+    /// Fails if it needs a scratch pointer and no SGPR is free.
+    pub fn new(f: &Function, budget: &Budget, allocations: &PerBank<Allocation>) -> Option<Self> {
+        let (scalar, vector) = (&allocations[Bank::Scalar], &allocations[Bank::Vector]);
+        let (first_carrier, carriers) = (vector.used().end_within(0..FILE_SIZE), budget.carriers(scalar));
+        let first_agpr = vector.used().end_within(FILE_SIZE..2 * FILE_SIZE) - FILE_SIZE;
+        let used = (first_carrier + carriers).next_multiple_of(ACCUM_OFFSET_GRANULE) + first_agpr;
+        let left = budget.vector.saturating_sub(used).min(FILE_SIZE - first_agpr);
+        let agprs = vector.slots().min(left.into()) as u16;
+        let first_byte = f.resources.scratch_bytes.next_multiple_of(4);
+        let mut space =
+            Self { lanes: budget.lanes, first_carrier, carriers, first_agpr, agprs, first_byte, scratch_pointer: None };
+        if space.scratch_end(vector).is_some_and(|end| end - 4 > MAX_SCRATCH_OFFSET) {
+            let pointer = numbered_sgprs(scalar);
+            space.scratch_pointer = Some((pointer < budget.sgprs || budget.has_scratch_pointer).then_some(pointer)?);
+        }
+        Some(space)
+    }
+
+    /// The VGPR and the lane of a scalar slot.
+    pub fn scalar_slot(&self, slot: u32) -> (Register, u32) {
+        (self.first_carrier + (slot / self.lanes) as Register, slot % self.lanes)
+    }
+
+    pub fn vector_slot(&self, slot: u32) -> VectorSlot {
+        let Some(index) = slot.checked_sub(self.agprs.into()) else {
+            return VectorSlot::Agpr(FILE_SIZE + self.first_agpr + slot as Register);
+        };
+        let offset = self.first_byte + 4 * index;
+        VectorSlot::Scratch(offset, self.scratch_pointer.filter(|_| offset > MAX_SCRATCH_OFFSET))
+    }
+
+    /// The VGPR through which a literal reaches an AGPR, if values may be in AGPRs.
+    pub fn staging_vgpr(&self) -> Option<Register> {
+        (self.first_agpr > 0).then(|| self.first_carrier + self.carriers - 1)
+    }
+
+    pub fn report(&self, allocations: &PerBank<Allocation>, resources: &mut Resources) {
+        let (scalar, vector) = (&allocations[Bank::Scalar], &allocations[Bank::Vector]);
+        resources.sgprs = numbered_sgprs(scalar) + u16::from(self.scratch_pointer.is_some());
+        resources.vcc = scalar.used().contains(VCC) || scalar.used().contains(VCC + 1);
+        (resources.vgprs, resources.agprs) = (self.first_carrier + self.carriers, self.first_agpr + self.agprs);
+        (resources.sgpr_spills, resources.vgpr_spills) = (scalar.spilled(), vector.spilled());
+        resources.scratch_bytes = self.scratch_end(vector).unwrap_or(resources.scratch_bytes);
+    }
+
+    fn scratch_end(&self, vector: &Allocation) -> Option<u32> {
+        let dwords = vector.slots() - u32::from(self.agprs);
+        (dwords > 0).then_some(self.first_byte + 4 * dwords)
+    }
+}
+
+fn numbered_sgprs(scalar: &Allocation) -> u16 {
+    scalar.used().end_within(0..VCC)
+}

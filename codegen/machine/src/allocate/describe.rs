@@ -1,0 +1,399 @@
+//! Describes machine IR to the allocator, with the constraints of the instruction tables.
+
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use smallvec::SmallVec;
+use wavelift_ir::{Block, Edge, Function, Kind, Loc, Op, Result, Type, Value, ValueList, field};
+use wavelift_isa::{Accepts, Feature, Form, Info, Opcode, OperandInfo, Setting, Slot, Target, Unit};
+use wavelift_regalloc::{self as regalloc, Class, FILE_SIZE, Hint, Inst, Operand, Tuple};
+
+use super::budget::VCC;
+use super::{Bank, PerBank};
+
+/// The bank and width of each launch register, in the order in which the hardware packs those that are enabled.
+const INPUTS: [(Bank, u16); 6] =
+    [(Bank::Scalar, 2), (Bank::Scalar, 2), (Bank::Scalar, 1), (Bank::Scalar, 1), (Bank::Scalar, 1), (Bank::Vector, 1)];
+
+/// An operand or result that the allocator places.
+#[derive(Clone, Copy)]
+pub struct Placed {
+    pub bank: Bank,
+    pub dwords: u8,
+    pub operand: Operand,
+}
+
+/// A node that has code or moves.
+#[derive(Clone, Copy)]
+pub struct Step {
+    pub node: Value,
+    pub form: Form,
+    /// Whether it only makes a constant, so that it may go if that is made anew wherever it is needed.
+    pub is_constant: bool,
+    pub defs: [Option<Placed>; 2],
+    pub uses: [Option<Placed>; 4],
+    /// Where its instructions end in each bank. They start where those of the step or the block head before it end.
+    pub ends: PerBank<Inst>,
+}
+
+#[derive(Clone, Copy)]
+pub struct BlockStart {
+    pub heads: PerBank<Inst>,
+    pub first_step: usize,
+}
+
+/// A function as the allocator sees it, and the way back.
+#[derive(Default)]
+pub struct Description {
+    pub banks: PerBank<regalloc::Function>,
+    pub steps: Vec<Step>,
+    pub blocks: PrimaryMap<Block, BlockStart>,
+    /// The launch registers that are read, a bit for each.
+    pub inputs: u16,
+    pub needs_agprs: bool,
+    /// The registers of each value, and of each instruction's second result.
+    tuples: SecondaryMap<Value, [Tuple; 2]>,
+    aligns_vectors: bool,
+    replays: bool,
+}
+
+impl Description {
+    pub fn build(&mut self, f: &Function, target: &Target) -> Result<()> {
+        self.banks.0.iter_mut().for_each(regalloc::Function::clear);
+        self.steps.clear();
+        self.blocks.clear();
+        self.tuples.clear();
+        self.tuples.resize(f.nodes.len());
+        (self.inputs, self.needs_agprs) = (0, false);
+        self.aligns_vectors = target.has(Feature::HasAlignedVgprTuples);
+        self.replays = target.xnack != Setting::Off;
+
+        for (block, data) in &f.blocks {
+            let heads = PerBank(self.banks.0.each_mut().map(regalloc::Function::begin_block));
+            self.blocks.push(BlockStart { heads, first_step: self.steps.len() });
+            for bank in Bank::ALL {
+                for &param in f.list(graph(f, block, bank).0) {
+                    let width = width_in(f, param, bank)?;
+                    let class = self.class(bank, Accepts::VgprOrAgpr, width);
+                    self.tuples[param][0] = self.banks[bank].write(width, class, Hint::None).1;
+                }
+            }
+            let insts = f.list(data.insts);
+            if block == Block::ENTRY {
+                self.launch_registers(f, insts)?;
+            }
+            for index in 0..insts.len() {
+                self.node(f, insts, index)?;
+            }
+            for bank in Bank::ALL {
+                graph(f, block, bank).1.iter().try_for_each(|edge| self.edge(f, bank, edge))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The steps of a block.
+    pub fn steps_of(&self, block: Block) -> &[Step] {
+        let end = self.blocks.get(Block::new(block.index() + 1)).map_or(self.steps.len(), |next| next.first_step);
+        &self.steps[self.blocks[block].first_step..end]
+    }
+
+    /// The place in the source of one of the allocator's instructions.
+    pub fn place(&self, f: &Function, bank: Bank, inst: Inst) -> Loc {
+        let step = self.steps.get(self.steps.partition_point(|step| step.ends[bank] <= inst));
+        step.map_or(f.loc, |step| place(f, step.node))
+    }
+
+    /// One instruction in each bank writes them all, so that no move comes between them.
+    fn launch_registers(&mut self, f: &Function, insts: &[Value]) -> Result<()> {
+        let nodes = || insts.iter().copied().filter(|node| f.nodes[*node].op == Op::INPUT);
+        let index = |node: Value| field::INPUT.get(f.nodes[node].imm) as usize;
+        self.inputs = nodes().fold(0, |inputs, node| inputs | 1 << index(node));
+        let starts = self.ends();
+        let (mut tuples, mut next) = ([Tuple::default(); INPUTS.len()], PerBank([0; 2]));
+        for (input, &(bank, width)) in INPUTS.iter().enumerate() {
+            if self.inputs >> input & 1 == 0 {
+                continue;
+            }
+            self.begin_once(bank, starts);
+            tuples[input] = self.banks[bank].write(width, Class::within(next[bank]..next[bank] + width), Hint::None).1;
+            next[bank] += width;
+        }
+        for node in nodes() {
+            let tuple = tuples.get(index(node)).ok_or_else(|| place(f, node).error("no such launch register"))?;
+            self.tuples[node][0] = *tuple;
+        }
+        if let Some(first) = nodes().next() {
+            self.add_moves(first);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn node(&mut self, f: &Function, insts: &[Value], index: usize) -> Result<()> {
+        let value = insts[index];
+        let node = &f.nodes[value];
+        if let Some(opcode) = node.op.opcode() {
+            return self.instruction(f, insts, index, opcode);
+        }
+        let (args, bank) = (f.args(value), bank_of(node.ty));
+        match (node.op, bank, args) {
+            (Op::COLLECT, Some(bank), _) => {
+                let parts = args.iter().map(|&part| self.tuple(f, value, part, bank, f.nodes[part].ty.dwords() as u16));
+                let parts = parts.collect::<Result<SmallVec<[Tuple; 8]>>>()?;
+                if parts.iter().map(|part| u32::from(part.width())).sum::<u32>() != width_in(f, value, bank)?.into() {
+                    return Err(place(f, value).error("the parts of `collect` do not add up to its type"));
+                }
+                let start = self.banks[bank].next_inst();
+                self.tuples[value][0] = self.banks[bank].collect(&parts);
+                if self.banks[bank].next_inst() != start {
+                    self.add_moves(value);
+                }
+            }
+            (Op::SPLIT, Some(bank), &[whole]) => {
+                let whole = self.tuple(f, value, whole, bank, f.nodes[whole].ty.dwords() as u16)?;
+                let (first, width) = (field::FIRST.get(node.imm) as u16, width_in(f, value, bank)?);
+                if first + width > whole.width() {
+                    return Err(place(f, value).error("`split` reaches past its operand"));
+                }
+                self.tuples[value][0] = whole.split(first, width);
+            }
+            (Op::SECOND, Some(_), &[inst]) => self.tuples[value][0] = self.tuples[inst][1],
+            (Op::INPUT | Op::SCC | Op::SCHED_BARRIER | Op::JUMP | Op::BRIF | Op::BRANCH_IF_NO_LANES | Op::RET, ..) => {}
+            (op, ..) => return Err(place(f, value).error(format!("`{}` is not an instruction of this processor", op.name()))),
+        }
+        Ok(())
+    }
+
+    fn add_moves(&mut self, node: Value) {
+        let (defs, uses) = Default::default();
+        self.steps.push(Step { node, form: Form::Full, is_constant: false, defs, uses, ends: self.ends() });
+    }
+
+    #[inline]
+    fn ends(&self) -> PerBank<Inst> {
+        PerBank(self.banks.0.each_ref().map(regalloc::Function::next_inst))
+    }
+
+    #[inline]
+    fn instruction(&mut self, f: &Function, insts: &[Value], index: usize, opcode: Opcode) -> Result<()> {
+        let node = insts[index];
+        let (info, args, starts) = (opcode.info(), f.args(node), self.ends());
+        if args.len() != info.uses.len() {
+            return Err(place(f, node).error(format!("`{}` takes {} operands", info.name, info.uses.len())));
+        }
+        let form = form(f, info, args);
+        let mut step = Step { node, form, is_constant: false, defs: [None; 2], uses: [None; 4], ends: starts };
+        let mut tuples = [Tuple::default(); 4];
+        for (position, (&arg, operand)) in args.iter().zip(info.uses).enumerate() {
+            let Some((bank, width)) = registers_read(f, arg, operand) else { continue };
+            let tuple = self.tuple(f, node, arg, bank, width)?;
+            let class = self.class(bank, accepts(operand, form), width);
+            self.begin_once(bank, starts);
+            let placed = |operand| Some(Placed { bank, dwords: width as u8, operand });
+            // An accumulator is tied by choice: it stays in place, and in the result's file.
+            if operand.tied || info.unit == Unit::Matrix && operand.accepts == Accepts::VgprOrAgprOrInline {
+                let (operand, result) = self.banks[bank].modify(tuple, class);
+                (step.uses[position], step.defs[0], self.tuples[node][0]) = (placed(operand), placed(operand), result);
+                continue;
+            }
+            // A value that is read twice must be in one place, since the constant bus counts registers.
+            let twin = (0..position).find(|&other| {
+                tuples[other] == tuple
+                    && step.uses[other].is_some_and(|other| other.bank == bank)
+                    && self.class(bank, accepts(&info.uses[other], form), width) == class
+            });
+            step.uses[position] = twin.map_or_else(|| placed(self.banks[bank].read(tuple, class)), |twin| step.uses[twin]);
+            tuples[position] = tuple;
+        }
+
+        for (position, result) in info.defs.iter().enumerate() {
+            if step.defs[position].is_some() || position == 0 && f.nodes[node].ty == Type::EXEC {
+                continue;
+            }
+            let (bank, width) = (home_bank(result.accepts), own_width(result));
+            let class = self.class(bank, accepts(result, form), width);
+            let hint = self.hint(f, insts, index, result, &step);
+            self.begin_once(bank, starts);
+            let write = if result.early_clobber { regalloc::Function::write_early } else { regalloc::Function::write };
+            let (operand, tuple) = write(&mut self.banks[bank], width, class, hint);
+            (step.defs[position], self.tuples[node][position]) = (Some(Placed { bank, dwords: width as u8, operand }), tuple);
+        }
+
+        if info.access.is_some() {
+            self.share_data_file(info, &step);
+        } else if matches!(opcode, Opcode::SMovB32 | Opcode::SMovB64 | Opcode::VMovB32 | Opcode::VMovB64)
+            && let (Some(bits), Some(result), 0) = (f.as_constant(args[0]), step.defs[0], f.nodes[node].imm)
+        {
+            self.banks[result.bank].set_constant(self.tuples[node][0], &halves(bits));
+            step.is_constant = true;
+        }
+        step.ends = self.ends();
+        self.steps.push(step);
+        Ok(())
+    }
+
+    /// Begins an instruction in `bank`, unless one has been begun since `starts`.
+    #[inline]
+    fn begin_once(&mut self, bank: Bank, starts: PerBank<Inst>) {
+        if self.banks[bank].next_inst() == starts[bank] {
+            self.banks[bank].begin_inst();
+        }
+    }
+
+    /// One bit of an access says whether its data and its result are all VGPRs or all AGPRs.
+    fn share_data_file(&mut self, info: &Info, step: &Step) {
+        let operands = info.defs.iter().zip(step.defs).chain(info.uses.iter().zip(step.uses));
+        let data = operands.filter(|(operand, _)| operand.accepts == Accepts::VgprOrAgpr).filter_map(|(_, placed)| placed);
+        if data.clone().count() > 1 {
+            data.for_each(|placed| self.banks[placed.bank].share_file(placed.operand));
+        }
+    }
+
+    #[inline]
+    fn hint(&self, f: &Function, insts: &[Value], index: usize, result: &OperandInfo, step: &Step) -> Hint {
+        let node = &f.nodes[insts[index]];
+        let Some(info) = node.op.opcode().map(Opcode::info) else { return Hint::None };
+        let same_unit = |other: &Value| f.nodes[*other].op.opcode().is_some_and(|other| other.info().unit == info.unit);
+        match info.unit {
+            // The short encodings write and read their masks in VCC.
+            Unit::Valu if result.accepts == Accepts::Mask && info.has_form(Form::Short) => Hint::Briefly(VCC),
+            Unit::Salu if node.ty == Type::MASK && !info.writes_exec && node.op != Op::S_MOV_B64 => Hint::Briefly(VCC),
+            // With the addend's registers it shrinks to `v_fmac`.
+            Unit::Valu if matches!(node.op, Op::V_FMA_F32 | Op::V_FMA_F64) => {
+                step.uses[2].filter(|addend| addend.bank == Bank::Vector).map_or(Hint::None, |addend| Hint::Over(addend.operand))
+            }
+            // After a page fault a whole clause is replayed, so a load that overwrote an address would have to end it.
+            Unit::Vmem | Unit::Smem
+                if self.replays && insts[..index].last().into_iter().chain(insts.get(index + 1)).any(same_unit) =>
+            {
+                Hint::Apart
+            }
+            _ => Hint::None,
+        }
+    }
+
+    fn edge(&mut self, f: &Function, bank: Bank, edge: &Edge) -> Result<()> {
+        let (params, args) = (f.list(graph(f, edge.target, bank).0), f.list(edge.args));
+        if params.len() != args.len() {
+            return Err(f.loc.error(format!("an edge to {} has the wrong number of arguments", edge.target)));
+        }
+        self.banks[bank].begin_edge(regalloc::Block::new(edge.target.index()));
+        for (&param, &arg) in params.iter().zip(args) {
+            let tuple = self.tuple(f, param, arg, bank, width_in(f, param, bank)?)?;
+            self.banks[bank].read(tuple, Class::ANY);
+        }
+        Ok(())
+    }
+
+    /// The dwords of `value`, which `user` needs in `width` registers of `bank`.
+    #[inline]
+    fn tuple(&mut self, f: &Function, user: Value, value: Value, bank: Bank, width: u16) -> Result<Tuple> {
+        let (node, tuple) = (&f.nodes[value], self.tuples[value][0]);
+        match (node.op, width) {
+            (_, 1..) if tuple.width() == width && bank_of(node.ty) == Some(bank) => Ok(tuple),
+            (Op::UNDEF, 1..=Tuple::MAX_WIDTH) => Ok(Tuple::undefined(width)),
+            (Op::CONST, 1..=2) => Ok(self.banks[bank].constant(&halves(node.imm)[..width.into()])),
+            (op, _) => {
+                let (user_name, bank) = (f.nodes[user].op.name(), bank.name());
+                Err(place(f, user).error(format!("`{user_name}` needs {width} {bank}, which `{}` does not give", op.name())))
+            }
+        }
+    }
+
+    #[inline]
+    fn class(&mut self, bank: Bank, accepts: Accepts, width: u16) -> Class {
+        let (range, align) = match (bank, accepts) {
+            (Bank::Scalar, Accepts::Vcc) => (VCC..VCC + 2, 2),
+            (Bank::Scalar, _) => (0..2 * FILE_SIZE, width.next_power_of_two().min(4) as u8),
+            (Bank::Vector, _) => {
+                self.needs_agprs |= accepts == Accepts::Agpr;
+                let range = match accepts {
+                    Accepts::Agpr => FILE_SIZE..2 * FILE_SIZE,
+                    Accepts::VgprOrAgpr | Accepts::VgprOrAgprOrInline => 0..2 * FILE_SIZE,
+                    _ => 0..FILE_SIZE,
+                };
+                (range, if width > 1 && self.aligns_vectors { 2 } else { 1 })
+            }
+        };
+        Class::within(range).aligned(align)
+    }
+}
+
+/// A block's parameters and edges in the graph that `bank` lives on.
+#[inline]
+pub fn graph(f: &Function, block: Block, bank: Bank) -> (ValueList, &[Edge]) {
+    let data = &f.blocks[block];
+    match bank {
+        Bank::Scalar => (data.params, &data.edges),
+        Bank::Vector => (data.lane_params, &data.lane_edges),
+    }
+}
+
+/// The source of a node, or of its function if it has none.
+pub fn place(f: &Function, node: Value) -> Loc {
+    Some(f.nodes[node].loc).filter(|loc| *loc != Loc::NONE).unwrap_or(f.loc)
+}
+
+/// Only the short form has room for a literal.
+#[inline]
+fn form(f: &Function, info: &Info, args: &[Value]) -> Form {
+    let is_literal = |(&arg, operand): (&Value, &OperandInfo)| {
+        operand.slot == Slot::Src0 && f.as_constant(arg).is_some_and(|bits| !operand.is_inline(bits))
+    };
+    let short = info.has_form(Form::Short) && (info.short_only || args.iter().zip(info.uses).any(is_literal));
+    if short { Form::Short } else { Form::Full }
+}
+
+#[inline]
+fn accepts(operand: &OperandInfo, form: Form) -> Accepts {
+    if operand.accepts == Accepts::Mask && form == Form::Short { Accepts::Vcc } else { operand.accepts }
+}
+
+/// The bank and width of the registers that `arg` takes as `operand`, if it takes any.
+#[inline]
+fn registers_read(f: &Function, arg: Value, operand: &OperandInfo) -> Option<(Bank, u16)> {
+    use Accepts::*;
+    let node = &f.nodes[arg];
+    match (node.op, operand.accepts) {
+        (Op::EXEC | Op::OFF, _) => None,
+        (Op::CONST | Op::UNDEF, Sgpr | Vgpr | VgprOrAgpr | Agpr | Mask | Vcc) => {
+            // The width of an address depends on the other operands, so only the value knows it.
+            let width = if operand.slot == Slot::Address { node.ty.dwords() as u16 } else { own_width(operand) };
+            Some((home_bank(operand.accepts), width))
+        }
+        (Op::CONST | Op::UNDEF, _) | (_, Scc) => None,
+        _ => Some((bank_of(node.ty).unwrap_or(home_bank(operand.accepts)), node.ty.dwords() as u16)),
+    }
+}
+
+#[inline]
+fn home_bank(accepts: Accepts) -> Bank {
+    use Accepts::*;
+    if matches!(accepts, Vgpr | VgprOrAgpr | VgprOrAgprOrInline | Agpr | Source) { Bank::Vector } else { Bank::Scalar }
+}
+
+#[inline]
+fn own_width(operand: &OperandInfo) -> u16 {
+    if operand.dwords == 0 { Type::MASK.dwords() as u16 } else { operand.dwords.into() }
+}
+
+#[inline]
+fn bank_of(ty: Type) -> Option<Bank> {
+    match ty.kind() {
+        Kind::Sgpr | Kind::Mask => Some(Bank::Scalar),
+        Kind::Vgpr => Some(Bank::Vector),
+        _ => None,
+    }
+}
+
+fn width_in(f: &Function, value: Value, bank: Bank) -> Result<u16> {
+    let ty = f.nodes[value].ty;
+    if bank_of(ty) != Some(bank) || ty.dwords() > Tuple::MAX_WIDTH.into() {
+        let (limit, bank) = (Tuple::MAX_WIDTH, bank.name());
+        return Err(place(f, value).error(format!("`{ty}` is not a tuple within the limit of {limit} {bank}")));
+    }
+    Ok(ty.dwords() as u16)
+}
+
+fn halves(bits: u64) -> [u32; 2] {
+    [bits as u32, (bits >> 32) as u32]
+}

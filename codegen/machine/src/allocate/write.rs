@@ -1,0 +1,178 @@
+//! Writes each block's instructions on their registers, with the allocator's moves between them.
+//!
+//! A vector move acts only on active lanes, so it has to lie where EXEC is the block's own mask: after the write that
+//! opens the block, and before the one that closes it. The moves of a lane edge go at the end of its source if that has
+//! no other edge, and else at the start of its target. Those of a wave edge that is not alone get a block of their own.
+
+use cranelift_entity::EntityRef;
+use wavelift_ir::{Block, Function, Op, Result, Type, Value};
+use wavelift_isa::{Inst, Opcode, Operand, Reg};
+use wavelift_regalloc::{self as regalloc, Allocation, Move};
+
+use super::branches::{Exit, Label, Layout};
+use super::describe::{Description, Placed, Step, place};
+use super::moves::{MoveWriter, registers};
+use super::{Bank, PerBank};
+
+struct Writer<'a> {
+    f: &'a Function,
+    description: &'a Description,
+    allocations: &'a PerBank<Allocation>,
+    moves: &'a mut MoveWriter,
+    layout: &'a mut Layout,
+    /// The allocator's next instruction in each bank.
+    next: PerBank<regalloc::Inst>,
+}
+
+pub fn write(
+    f: &Function,
+    description: &Description,
+    allocations: &PerBank<Allocation>,
+    moves: &mut MoveWriter,
+    layout: &mut Layout,
+) -> Result<()> {
+    layout.start(f.blocks.len());
+    moves.arrivals.clear();
+    let mut writer = Writer { f, description, allocations, moves, layout, next: PerBank::default() };
+    f.blocks.keys().try_for_each(|block| writer.block(block))
+}
+
+impl Writer<'_> {
+    fn block(&mut self, block: Block) -> Result<()> {
+        let (f, heads, steps) = (self.f, self.description.blocks[block].heads, self.description.steps_of(block));
+        self.next = PerBank(heads.0.map(regalloc::Inst::next));
+        self.emit(Bank::Scalar, self.allocations[Bank::Scalar].after(heads[Bank::Scalar]));
+
+        let (opening, rest) = steps.split_at(self.opening(block, steps)?);
+        opening.iter().for_each(|step| self.step(step));
+        let vector = &self.allocations[Bank::Vector];
+        if let Some(edge) = self.moves.arrivals[block] {
+            self.emit(Bank::Vector, vector.before(edge));
+        }
+        self.emit(Bank::Vector, vector.after(heads[Bank::Vector]));
+        rest.iter().for_each(|step| self.step(step));
+
+        let edge = self.next[Bank::Vector];
+        match f.blocks[block].lane_edges.as_slice() {
+            [_] => self.emit(Bank::Vector, vector.before(edge)),
+            edges => {
+                for (out, edge) in edges.iter().zip(std::iter::successors(Some(edge), |edge| Some(edge.next()))) {
+                    if out.target <= block || self.moves.arrivals[out.target].replace(edge).is_some() {
+                        return Err(f.loc.error(format!("the lane edge from {block} to {} is critical", out.target)));
+                    }
+                }
+            }
+        }
+        self.terminator(block)
+    }
+
+    /// How many steps come up to and including the write of EXEC that opens `block`. Makes sure that they, and those from
+    /// a closing write on, need no vector registers.
+    fn opening(&self, block: Block, steps: &[Step]) -> Result<usize> {
+        let f = self.f;
+        if f.blocks.len() == 1 {
+            return Ok(0);
+        }
+        let writes_exec = |step: &Step| {
+            let node = &f.nodes[step.node];
+            node.ty == Type::EXEC || node.op.opcode().is_some_and(|opcode| opcode.info().writes_exec)
+        };
+        let diverges = f.blocks[block].lane_edges.len() > 1 && f.nodes[f.terminator(block)].op != Op::BRIF;
+        let closing = if diverges { steps.iter().rposition(writes_exec) } else { None };
+        let inside = &steps[..closing.unwrap_or(steps.len())];
+        let opening = inside.iter().rposition(writes_exec).map_or(0, |last| last + 1);
+
+        let start = self.next[Bank::Vector];
+        let end = |count: usize| steps[..count].last().map_or(start, |step| step.ends[Bank::Vector]);
+        if end(opening) != start || end(inside.len()) != end(steps.len()) {
+            return Err(f.loc.error(format!("{block} has vector code on the wrong side of a write of EXEC")));
+        }
+        Ok(opening)
+    }
+
+    #[inline]
+    fn step(&mut self, step: &Step) {
+        let (starts, node) = (std::mem::replace(&mut self.next, step.ends), &self.f.nodes[step.node]);
+        let allocations = self.allocations;
+        let Some(opcode) = node.op.opcode() else {
+            for bank in Bank::ALL {
+                for inst in (starts[bank].index()..step.ends[bank].index()).map(regalloc::Inst::new) {
+                    self.moves.pending.extend(allocations[bank].before(inst).iter().chain(allocations[bank].after(inst)));
+                }
+                self.moves.flush(bank, &mut self.layout.code);
+            }
+            return;
+        };
+
+        let banks = Bank::ALL.into_iter().filter(|bank| starts[*bank] != step.ends[*bank]);
+        banks.clone().for_each(|bank| self.emit(bank, allocations[bank].before(starts[bank])));
+        if step.is_constant && step.defs[0].is_some_and(|result| allocations[result.bank].is_unused(result.operand)) {
+            return;
+        }
+        let mut inst = Inst { form: step.form, mods: node.imm, ..Inst::new(opcode, &[], &[]) };
+        for (position, def) in inst.defs.iter_mut().enumerate().take(opcode.info().defs.len()) {
+            *def = step.defs[position].map_or(Operand::Reg(Reg::EXEC), |placed| self.placed(placed));
+        }
+        for ((operand, placed), &arg) in inst.uses.iter_mut().zip(step.uses).zip(self.f.list(node.args)) {
+            *operand = placed.map_or_else(|| self.unplaced(arg), |placed| self.placed(placed));
+        }
+        self.layout.code.push(inst);
+        banks.for_each(|bank| self.emit(bank, allocations[bank].after(starts[bank])));
+    }
+
+    #[inline]
+    fn placed(&self, Placed { bank, dwords, operand }: Placed) -> Operand {
+        registers(bank, self.allocations[bank].register(operand), dwords)
+    }
+
+    #[inline]
+    fn unplaced(&self, arg: Value) -> Operand {
+        let node = &self.f.nodes[arg];
+        match node.op {
+            Op::CONST => Operand::Const(node.imm),
+            Op::UNDEF => Operand::Const(0),
+            Op::EXEC => Operand::Reg(Reg::EXEC),
+            _ => Operand::None,
+        }
+    }
+
+    fn terminator(&mut self, block: Block) -> Result<()> {
+        let (f, scalar, edge) = (self.f, &self.allocations[Bank::Scalar], self.next[Bank::Scalar]);
+        let terminator = f.terminator(block);
+        let on_scc = f.args(terminator).iter().all(|condition| f.nodes[*condition].ty == Type::SCC);
+        let (opcode, edges) = match (f.nodes[terminator].op, f.blocks[block].edges.as_slice()) {
+            (Op::RET, []) => {
+                self.layout.close(block.into(), Exit::End);
+                return Ok(());
+            }
+            (Op::JUMP, [out]) => {
+                self.emit(Bank::Scalar, scalar.before(edge));
+                self.layout.close(block.into(), Exit::Jump(out.target.into()));
+                return Ok(());
+            }
+            (Op::BRIF, [taken, other]) if on_scc => (Opcode::SCbranchScc1, [taken, other]),
+            (Op::BRANCH_IF_NO_LANES, [taken, other]) => (Opcode::SCbranchExecz, [taken, other]),
+            _ => return Err(place(f, terminator).error("a branch is neither on SCC nor on EXEC")),
+        };
+
+        let mut ways = [(edges[0].target, scalar.before(edge)), (edges[1].target, scalar.before(edge.next()))].map(
+            |(target, moves)| (if moves.is_empty() { target.into() } else { self.layout.add_label() }, target, moves),
+        );
+        self.layout.close(block.into(), Exit::Branch { opcode, taken: ways[0].0, other: ways[1].0 });
+        // The way to the next block comes last, so that it falls through.
+        ways.sort_by_key(|(_, target, _)| target.index() == block.index() + 1);
+        for (label, target, moves) in ways.into_iter().filter(|(_, _, moves)| !moves.is_empty()) {
+            self.emit(Bank::Scalar, moves);
+            self.layout.close(label, Exit::Jump(Label::from(target)));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn emit(&mut self, bank: Bank, moves: &[Move]) {
+        if !moves.is_empty() {
+            self.moves.pending.extend_from_slice(moves);
+            self.moves.flush(bank, &mut self.layout.code);
+        }
+    }
+}
