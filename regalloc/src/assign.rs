@@ -16,7 +16,9 @@ use crate::liveness::{Liveness, Loop, refill};
 use crate::moves::ParallelCopy;
 use crate::registers::REGISTERS;
 use crate::spills::Spills;
-use crate::{Allocation, Block, Class, Error, Function, Hint, Inst, Location, Machine, Move, Operand, Register, RegisterSet};
+use crate::{
+    Allocation, Block, Class, Error, Function, Hint, Inst, Location, Machine, Move, Operand, Register, RegisterSet,
+};
 
 /// The longest life, in instructions, for which [`Hint::Briefly`] applies.
 const BRIEF: u32 = 12;
@@ -184,7 +186,9 @@ impl Walk<'_> {
     fn choose_for_result(&mut self, data: &OperandData, available: &RegisterSet) -> Option<Register> {
         let dwords = self.f.dwords(data.tuple);
         let hint = match data.hint {
-            Hint::Briefly(register) if self.liveness.end(dwords[0]).0.saturating_sub(self.now.0) <= BRIEF => Some(register),
+            Hint::Briefly(register) if self.liveness.end(dwords[0]).0.saturating_sub(self.now.0) <= BRIEF => {
+                Some(register)
+            }
             Hint::Over(operand) => Some(self.out.register(operand)),
             _ => None,
         };
@@ -222,7 +226,8 @@ impl Walk<'_> {
     fn define_results(&mut self) {
         let f = self.f;
         for (operand, data) in f.operands_of(self.now).filter(|(_, data)| !data.role.reads()) {
-            let (first, dwords, dead) = (self.out.register(operand), f.dwords(data.tuple), self.liveness.dying(operand));
+            let (first, dwords, dead) =
+                (self.out.register(operand), f.dwords(data.tuple), self.liveness.dying(operand));
             self.out.used.insert_run(first, data.tuple.width());
             for (offset, &value) in (0..).zip(dwords) {
                 self.state.bundles.define(value);

@@ -307,9 +307,16 @@ impl Search {
 
     /// The lowest fit below `limit` that nobody wants, or failing that the lowest fit.
     #[inline]
-    fn lowest(self, available: &RegisterSet, limit: Register, is_wanted: impl Fn(Register) -> bool) -> Option<Register> {
+    fn lowest(
+        self,
+        available: &RegisterSet,
+        limit: Register,
+        is_wanted: impl Fn(Register) -> bool,
+    ) -> Option<Register> {
         let (mut from, mut fallback) = (self.class.start, None);
-        while let Some(first) = available.first_from(from).filter(|first| first + self.width <= limit.min(self.class.end)) {
+        while let Some(first) =
+            available.first_from(from).filter(|first| first + self.width <= limit.min(self.class.end))
+        {
             if self.fits(first, available) {
                 if !(first..first + self.width).any(&is_wanted) {
                     return Some(first);

@@ -67,7 +67,8 @@ fn at(inst: Inst) -> impl Fn(&'static str) -> Fault {
 
 impl Checker<'_> {
     fn constraints(&self, inst: Inst) -> Verdict {
-        let operands = self.f.operands_of(inst).map(|(operand, data)| (operand, data, self.allocation.register(operand)));
+        let operands =
+            self.f.operands_of(inst).map(|(operand, data)| (operand, data, self.allocation.register(operand)));
         for (operand, data, first) in operands.clone() {
             let (OperandData { class, role, .. }, end) = (*data, first + data.tuple.width());
             require(class.start <= first && end <= class.end, "an operand lies outside its class")?;
@@ -123,7 +124,10 @@ impl Checker<'_> {
                     } else {
                         let expected = claims.take(Location::Register(register));
                         require(expected.iter().all(|other| *other == value), "a result overwrites a live value")?;
-                        require(expected.is_empty() || !self.allocation.is_unused(operand), "an unused result is read")?;
+                        require(
+                            expected.is_empty() || !self.allocation.is_unused(operand),
+                            "an unused result is read",
+                        )?;
                     }
                 }
             }
@@ -151,7 +155,10 @@ impl Checker<'_> {
                 }
                 Move::Swap(first, second) => {
                     let pair = [first, second];
-                    require(pair.iter().all(|register| self.machine.swappable.contains(*register)), "a swap is illegal")?;
+                    require(
+                        pair.iter().all(|register| self.machine.swappable.contains(*register)),
+                        "a swap is illegal",
+                    )?;
                     let [from_first, from_second] = pair.map(|register| claims.take(Location::Register(register)));
                     claims.add(Location::Register(first), from_second);
                     claims.add(Location::Register(second), from_first);

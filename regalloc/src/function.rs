@@ -321,7 +321,8 @@ impl Function {
         &self,
         inst: Inst,
     ) -> impl DoubleEndedIterator<Item = (Operand, &OperandData)> + Clone + use<'_> {
-        let (start, end) = (self.insts[inst].0, self.insts.get(inst.next()).map_or(self.operands.len() as u32, |end| end.0));
+        let (start, end) =
+            (self.insts[inst].0, self.insts.get(inst.next()).map_or(self.operands.len() as u32, |end| end.0));
         (start..end).map(Operand).zip(&self.operands.as_values_slice()[start as usize..end as usize])
     }
 

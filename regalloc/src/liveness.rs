@@ -111,7 +111,8 @@ impl Liveness {
                 let last = Inst(f.end_of(latch).0 - 1);
                 // An inner loop may have its latch after that of an outer one.
                 let mut outer = current;
-                while let Some(short) = outer.map(|index| &mut self.loops[index as usize]).filter(|own| own.last < last) {
+                while let Some(short) = outer.map(|index| &mut self.loops[index as usize]).filter(|own| own.last < last)
+                {
                     (short.last, outer) = (last, short.parent);
                 }
                 self.loops.push(Loop { head: data.head, last, pressure: 0, parent: current });

@@ -65,7 +65,8 @@ impl ParallelCopy {
         for index in 0..self.stores.len() + self.sets.len() {
             let in_sets = index.checked_sub(self.stores.len());
             let from = in_sets.map_or_else(|| self.stores[index].1, |index| self.sets[index].1);
-            if matches!(from, Location::Slot(slot) if self.stores.binary_search_by_key(&slot, |store| store.0).is_ok()) {
+            if matches!(from, Location::Slot(slot) if self.stores.binary_search_by_key(&slot, |store| store.0).is_ok())
+            {
                 temporary += 1;
                 moves.extend(through(temporary, from));
                 match in_sets {

@@ -52,7 +52,9 @@ impl Spills {
         let distance = match around.filter(|around| next.is_none_or(|next| next > around.last.0)) {
             None => straight,
             Some(around) => match first_from(around.head).filter(|read| *read < now.0) {
-                Some(read) if f.values[value].def < around.head => u64::from(around.last.0 - now.0 + read - around.head.0),
+                Some(read) if f.values[value].def < around.head => {
+                    u64::from(around.last.0 - now.0 + read - around.head.0)
+                }
                 _ => BEYOND_LOOP + straight,
             },
         };

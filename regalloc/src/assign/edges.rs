@@ -36,17 +36,18 @@ impl Walk<'_> {
             }
         };
         let entry = entry.start as usize..entry.end as usize;
-            for index in entry.clone() {
-                let (value, register) = self.state.residents[index];
-                if self.register(value) != Some(register) && f.values[value].def != head {
-                    self.state.copy.set(register, self.location(value)?);
-                }
+        for index in entry.clone() {
+            let (value, register) = self.state.residents[index];
+            if self.register(value) != Some(register) && f.values[value].def != head {
+                self.state.copy.set(register, self.location(value)?);
             }
+        }
         for (param, arg) in f.bindings(self.now, target) {
             if arg == Value::UNDEFINED || self.liveness.end(param) == head {
                 continue;
             }
-            let from = f.values[arg].constant.map_or_else(|| self.location(arg), |bits| Ok(Location::Constant(bits)))?;
+            let from =
+                f.values[arg].constant.map_or_else(|| self.location(arg), |bits| Ok(Location::Constant(bits)))?;
             match self.state.birthplaces[param.index()] {
                 Some(register) => self.state.copy.set(register, from),
                 None => self.state.copy.store(self.state.spills.written_at(param, self.now), from),
@@ -133,7 +134,9 @@ impl Walk<'_> {
             candidates.extend(absent.map(|value| (0, value, None)));
         }
         if own_loop.is_some() || candidates.len() > room {
-            candidates.iter_mut().for_each(|(distance, value, _)| *distance = self.state.spills.distance(f, *value, head, around));
+            candidates
+                .iter_mut()
+                .for_each(|(distance, value, _)| *distance = self.state.spills.distance(f, *value, head, around));
             candidates.sort_unstable();
             candidates.dedup();
         }

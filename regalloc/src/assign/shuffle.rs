@@ -58,7 +58,10 @@ impl Walk<'_> {
         for (operand, data) in f.operands_of(self.now).filter(|(_, data)| data.role != Role::TiedWrite) {
             let mut stays = None;
             if data.role.reads() {
-                f.dwords(data.tuple).iter().filter_map(|value| self.register(*value)).for_each(|r| plan.sources.insert(r));
+                f.dwords(data.tuple)
+                    .iter()
+                    .filter_map(|value| self.register(*value))
+                    .for_each(|r| plan.sources.insert(r));
                 self.for_each_dying(operand, data, |register| plan.dying.insert(register));
                 stays = self.in_place(operand, data, plan.class(data)).filter(|&first| {
                     !packed && !(first..first + data.tuple.width()).any(|register| plan.after.contains(register))
@@ -103,7 +106,8 @@ impl Walk<'_> {
 
     /// Every window that the plan leaves for an operand.
     fn windows(&self, plan: &Plan, data: &OperandData) -> impl Iterator<Item = Register> + use<> {
-        let (open, class, width) = (self.machine.usable - plan.blocked(data.role), plan.class(data), data.tuple.width());
+        let (open, class, width) =
+            (self.machine.usable - plan.blocked(data.role), plan.class(data), data.tuple.width());
         open.iter().filter(move |&first| class.admits(first, width) && open.contains_run(first, width))
     }
 
@@ -172,7 +176,10 @@ impl Walk<'_> {
             let (first, dying) = (self.out.register(operand), self.liveness.dying(operand));
             for (offset, &value) in (0..).zip(f.dwords(data.tuple)) {
                 let (register, old) = (first + offset, self.register(value));
-                if dying >> offset & 1 == 0 && !plan.after.contains(register) && old.is_none_or(|old| !plan.before.contains(old)) {
+                if dying >> offset & 1 == 0
+                    && !plan.after.contains(register)
+                    && old.is_none_or(|old| !plan.before.contains(old))
+                {
                     old.into_iter().for_each(|old| self.vacate(old));
                     self.occupy(register, value);
                 }

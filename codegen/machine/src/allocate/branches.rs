@@ -26,7 +26,11 @@ pub enum Exit {
     #[default]
     End,
     Jump(Label),
-    Branch { opcode: Opcode, taken: Label, other: Label },
+    Branch {
+        opcode: Opcode,
+        taken: Label,
+        other: Label,
+    },
 }
 
 /// Straight code.

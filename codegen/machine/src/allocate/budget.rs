@@ -42,7 +42,8 @@ impl Budget {
         let share = files * u32::from(FILE_SIZE) / waves / VGPR_GRANULE * VGPR_GRANULE;
         let vector = options.max_vgprs.map_or(share, |max| max.min(share)) as u16;
         let sgprs = options.max_sgprs.map_or(SGPRS, |max| max.saturating_sub(SPECIAL_SGPRS).min(SGPRS)) as u16;
-        let agprs = if needs_agprs { vector.saturating_sub((vector / 2).next_multiple_of(ACCUM_OFFSET_GRANULE)) } else { 0 };
+        let agprs =
+            if needs_agprs { vector.saturating_sub((vector / 2).next_multiple_of(ACCUM_OFFSET_GRANULE)) } else { 0 };
         Self { sgprs, vector, agprs, has_scratch_pointer: false, lanes: target.wave_size() }
     }
 
@@ -64,7 +65,11 @@ impl Budget {
     /// The vector registers that the spills of `scalar` leave.
     pub fn vector_machine(&self, scalar: &Allocation) -> Machine<'static> {
         let vgprs = RegisterSet::of(0..self.vgprs().saturating_sub(self.carriers(scalar)));
-        Machine { usable: vgprs | RegisterSet::of(FILE_SIZE..FILE_SIZE + self.agprs), swappable: vgprs, tiers: &VGPR_TIERS }
+        Machine {
+            usable: vgprs | RegisterSet::of(FILE_SIZE..FILE_SIZE + self.agprs),
+            swappable: vgprs,
+            tiers: &VGPR_TIERS,
+        }
     }
 
     fn vgprs(&self) -> u16 {

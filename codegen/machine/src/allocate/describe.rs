@@ -158,7 +158,9 @@ impl Description {
             }
             (Op::SECOND, Some(_), &[inst]) => self.tuples[value][0] = self.tuples[inst][1],
             (Op::INPUT | Op::SCC | Op::SCHED_BARRIER | Op::JUMP | Op::BRIF | Op::BRANCH_IF_NO_LANES | Op::RET, ..) => {}
-            (op, ..) => return Err(place(f, value).error(format!("`{}` is not an instruction of this processor", op.name()))),
+            (op, ..) => {
+                return Err(place(f, value).error(format!("`{}` is not an instruction of this processor", op.name())));
+            }
         }
         Ok(())
     }
@@ -201,7 +203,8 @@ impl Description {
                     && step.uses[other].is_some_and(|other| other.bank == bank)
                     && self.class(bank, accepts(&info.uses[other], form), width) == class
             });
-            step.uses[position] = twin.map_or_else(|| placed(self.banks[bank].read(tuple, class)), |twin| step.uses[twin]);
+            step.uses[position] =
+                twin.map_or_else(|| placed(self.banks[bank].read(tuple, class)), |twin| step.uses[twin]);
             tuples[position] = tuple;
         }
 
@@ -215,7 +218,8 @@ impl Description {
             self.begin_once(bank, starts);
             let write = if result.early_clobber { regalloc::Function::write_early } else { regalloc::Function::write };
             let (operand, tuple) = write(&mut self.banks[bank], width, class, hint);
-            (step.defs[position], self.tuples[node][position]) = (Some(Placed { bank, dwords: width as u8, operand }), tuple);
+            (step.defs[position], self.tuples[node][position]) =
+                (Some(Placed { bank, dwords: width as u8, operand }), tuple);
         }
 
         if info.access.is_some() {
@@ -242,7 +246,8 @@ impl Description {
     /// One bit of an access says whether its data and its result are all VGPRs or all AGPRs.
     fn share_data_file(&mut self, info: &Info, step: &Step) {
         let operands = info.defs.iter().zip(step.defs).chain(info.uses.iter().zip(step.uses));
-        let data = operands.filter(|(operand, _)| operand.accepts == Accepts::VgprOrAgpr).filter_map(|(_, placed)| placed);
+        let data =
+            operands.filter(|(operand, _)| operand.accepts == Accepts::VgprOrAgpr).filter_map(|(_, placed)| placed);
         if data.clone().count() > 1 {
             data.for_each(|placed| self.banks[placed.bank].share_file(placed.operand));
         }
@@ -258,9 +263,9 @@ impl Description {
             Unit::Valu if result.accepts == Accepts::Mask && info.has_form(Form::Short) => Hint::Briefly(VCC),
             Unit::Salu if node.ty == Type::MASK && !info.writes_exec && node.op != Op::S_MOV_B64 => Hint::Briefly(VCC),
             // With the addend's registers it shrinks to `v_fmac`.
-            Unit::Valu if matches!(node.op, Op::V_FMA_F32 | Op::V_FMA_F64) => {
-                step.uses[2].filter(|addend| addend.bank == Bank::Vector).map_or(Hint::None, |addend| Hint::Over(addend.operand))
-            }
+            Unit::Valu if matches!(node.op, Op::V_FMA_F32 | Op::V_FMA_F64) => step.uses[2]
+                .filter(|addend| addend.bank == Bank::Vector)
+                .map_or(Hint::None, |addend| Hint::Over(addend.operand)),
             // After a page fault a whole clause is replayed, so a load that overwrote an address would have to end it.
             Unit::Vmem | Unit::Smem
                 if self.replays && insts[..index].last().into_iter().chain(insts.get(index + 1)).any(same_unit) =>
@@ -294,7 +299,8 @@ impl Description {
             (Op::CONST, 1..=2) => Ok(self.banks[bank].constant(&halves(node.imm)[..width.into()])),
             (op, _) => {
                 let (user_name, bank) = (f.nodes[user].op.name(), bank.name());
-                Err(place(f, user).error(format!("`{user_name}` needs {width} {bank}, which `{}` does not give", op.name())))
+                Err(place(f, user)
+                    .error(format!("`{user_name}` needs {width} {bank}, which `{}` does not give", op.name())))
             }
         }
     }

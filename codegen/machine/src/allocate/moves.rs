@@ -49,7 +49,9 @@ impl MoveWriter {
             Bank::Vector => (self.has_vector_pairs && to < FILE_SIZE).then_some(Opcode::VMovB64)?,
         };
         let source = match if to < other { (from, other_from) } else { (other_from, from) } {
-            (Location::Register(low), Location::Register(high)) if low % 2 == 0 && high == low + 1 && low < FILE_SIZE => {
+            (Location::Register(low), Location::Register(high))
+                if low % 2 == 0 && high == low + 1 && low < FILE_SIZE =>
+            {
                 registers(bank, low, 2)
             }
             (Location::Constant(low), Location::Constant(high)) => {
@@ -132,7 +134,11 @@ fn copy(to: Operand, from: Operand) -> Inst {
         _ => Opcode::VMovB32,
     };
     let info = opcode.info();
-    let form = if info.has_form(Form::Short) && (info.short_only || is_literal(opcode, from)) { Form::Short } else { Form::Full };
+    let form = if info.has_form(Form::Short) && (info.short_only || is_literal(opcode, from)) {
+        Form::Short
+    } else {
+        Form::Full
+    };
     Inst { form, ..Inst::new(opcode, &[to], &[from]) }
 }
 

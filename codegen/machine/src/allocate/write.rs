@@ -97,7 +97,9 @@ impl Writer<'_> {
         let Some(opcode) = node.op.opcode() else {
             for bank in Bank::ALL {
                 for inst in (starts[bank].index()..step.ends[bank].index()).map(regalloc::Inst::new) {
-                    self.moves.pending.extend(allocations[bank].before(inst).iter().chain(allocations[bank].after(inst)));
+                    self.moves
+                        .pending
+                        .extend(allocations[bank].before(inst).iter().chain(allocations[bank].after(inst)));
                 }
                 self.moves.flush(bank, &mut self.layout.code);
             }
