@@ -10,6 +10,8 @@ mod liveness;
 mod moves;
 mod registers;
 mod spills;
+#[cfg(test)]
+mod tests;
 
 pub use allocation::{Allocation, Error, Location, Move};
 pub use checker::{Fault, check};
