@@ -1,7 +1,7 @@
 //! The whole pipeline.
 
 use wavelift_ir::{Function, Globals, Result, Stage};
-use wavelift_machine::{Linearizer, Scheduler};
+use wavelift_machine::{AllocateOptions, Allocator, Linearizer, Scheduler};
 use wavelift_prepare::Prepare;
 use wavelift_rewrite::Rewriter;
 
@@ -15,6 +15,7 @@ pub struct Pipeline {
     rewriter: Rewriter,
     linearizer: Linearizer,
     scheduler: Scheduler,
+    allocator: Allocator,
 }
 
 impl Pipeline {
@@ -33,7 +34,7 @@ impl Pipeline {
 
     /// Runs the pass that follows the stage of `f`.
     fn step(&mut self, f: &mut Function, globals: &Globals, options: &Options) -> Result<()> {
-        let &Options { ref target, level, contract_everywhere, stop_after, .. } = options;
+        let &Options { ref target, level, contract_everywhere, stop_after, verify, max_vgprs, max_sgprs, .. } = options;
         match f.stage {
             Stage::Translate => self.prepare.run(f, globals, target),
             Stage::Prepare | Stage::Simplify | Stage::Legalize | Stage::Select => self.rewriter.run(
@@ -43,7 +44,8 @@ impl Pipeline {
             ),
             Stage::Fold => self.linearizer.run(f, target),
             Stage::Linearize => self.scheduler.run(f, target),
-            Stage::Schedule | Stage::Allocate => Err(f.loc.error("the next stage is not built yet")),
+            Stage::Schedule => self.allocator.run(f, target, &AllocateOptions { verify, max_vgprs, max_sgprs }),
+            Stage::Allocate => Err(f.loc.error("the next stage is not built yet")),
             Stage::Finish => Ok(()),
         }
     }

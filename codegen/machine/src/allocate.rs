@@ -27,9 +27,9 @@ pub struct AllocateOptions {
     /// Whether to prove the allocation right.
     pub verify: bool,
     /// A bound on the metadata's `.vgpr_count`, which includes AGPRs.
-    pub max_vgprs: Option<u32>,
+    pub max_vgprs: Option<u16>,
     /// A bound on the metadata's `.sgpr_count`, which includes the special registers.
-    pub max_sgprs: Option<u32>,
+    pub max_sgprs: Option<u16>,
 }
 
 /// The allocate stage.

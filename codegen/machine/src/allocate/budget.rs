@@ -10,9 +10,9 @@ use super::{AllocateOptions, Bank, PerBank};
 pub const VCC: Register = Reg::VCC.index as Register;
 
 /// The SGPRs that have numbers.
-const SGPRS: u32 = 102;
+const SGPRS: u16 = 102;
 /// VCC, the XNACK mask and the flat scratch base, which count as SGPRs.
-const SPECIAL_SGPRS: u32 = 6;
+const SPECIAL_SGPRS: u16 = 6;
 const SIMDS_PER_UNIT: u32 = 4;
 const VGPR_GRANULE: u32 = 8;
 /// The AGPRs start at a multiple of this.
@@ -40,8 +40,8 @@ impl Budget {
         let files = if target.has(Feature::HasMatrixCores) { 2 } else { 1 };
         let waves = f.attributes.max_workgroup_size.div_ceil(target.wave_size() * SIMDS_PER_UNIT).max(1);
         let share = files * u32::from(FILE_SIZE) / waves / VGPR_GRANULE * VGPR_GRANULE;
-        let vector = options.max_vgprs.map_or(share, |max| max.min(share)) as u16;
-        let sgprs = options.max_sgprs.map_or(SGPRS, |max| max.saturating_sub(SPECIAL_SGPRS).min(SGPRS)) as u16;
+        let vector = options.max_vgprs.map_or(share, |max| share.min(max.into())) as u16;
+        let sgprs = options.max_sgprs.map_or(SGPRS, |max| max.saturating_sub(SPECIAL_SGPRS).min(SGPRS));
         let agprs =
             if needs_agprs { vector.saturating_sub((vector / 2).next_multiple_of(ACCUM_OFFSET_GRANULE)) } else { 0 };
         Self { sgprs, vector, agprs, has_scratch_pointer: false, lanes: target.wave_size() }
