@@ -72,7 +72,7 @@ pub(crate) fn run(
     out: &mut Allocation,
 ) -> Result<(), Error> {
     state.bundles.compute(f, liveness);
-    state.spills.reset(f);
+    state.spills.reset();
     state.copy.clear();
     state.residents.clear();
     state.in_flight.clear();
@@ -82,7 +82,8 @@ pub(crate) fn run(
     refill(&mut state.entries, f.blocks.len(), None);
     out.reset(f.operands.len());
 
-    let (free, replayed, goal) = (machine.usable, RegisterSet::default(), tier(machine, liveness.pressure));
+    let goal = tier(machine, liveness.pressure).unwrap_or(REGISTERS as Register);
+    let (free, replayed) = (machine.usable, RegisterSet::default());
     let mut walk = Walk { f, machine, liveness, state, out, free, replayed, goal, now: Inst(0), around: None };
     f.blocks.keys().try_for_each(|block| walk.block(block))?;
 
@@ -92,13 +93,13 @@ pub(crate) fn run(
             out.used.insert(*to);
         }
     }
-    state.spills.finish(f, |value| state.birthplaces[value.index()], out);
+    state.spills.finish(f, &state.birthplaces, out);
     Ok(())
 }
 
 /// The first tier that holds `count` registers.
-fn tier(machine: &Machine, count: u32) -> Register {
-    machine.tiers.iter().copied().find(|tier| u32::from(*tier) >= count).unwrap_or(REGISTERS as Register)
+fn tier(machine: &Machine, count: u32) -> Option<Register> {
+    machine.tiers.iter().copied().find(|tier| u32::from(*tier) >= count)
 }
 
 impl Walk<'_> {
@@ -215,9 +216,8 @@ impl Walk<'_> {
     fn choose(&mut self, request: &Request, available: &RegisterSet) -> Option<Register> {
         let first = self.state.bundles.choose(request, available, self.goal, &self.state.holders)?;
         let end = first + request.dwords.len() as u16;
-        // A tier is lost only to a value that might have gone lower.
-        if end > self.goal && request.hint != Some(first) && request.class.start < self.goal {
-            self.goal = tier(self.machine, end.into());
+        if end > self.goal {
+            self.goal = tier(self.machine, end.into()).unwrap_or(self.goal);
         }
         Some(first)
     }
@@ -318,6 +318,6 @@ impl Walk<'_> {
     }
 
     fn spill(&mut self, value: Value) {
-        self.state.spills.spill(self.f, self.liveness, value);
+        self.state.spills.spill(self.f, self.liveness, &self.state.bundles, value);
     }
 }

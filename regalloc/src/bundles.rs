@@ -5,6 +5,8 @@
 //! cannot be met costs a move. The first member to get a register places the whole bundle. The registers of members yet
 //! to come are then *wanted*, and other values take them only if they die in time.
 
+use std::iter::{repeat, repeat_n};
+
 use cranelift_entity::EntityRef;
 
 use crate::function::{NOWHERE, Role, Value};
@@ -101,7 +103,10 @@ impl Bundles {
         for (operand, data) in f.operands.iter().filter(|(_, data)| data.role == Role::TiedRead) {
             let results = f.dwords(f.operands[operand.tied_write()].tuple);
             for (dword, (&value, &result)) in f.dwords(data.tuple).iter().zip(results).enumerate() {
-                if liveness.dying(operand) >> dword & 1 != 0 && is_held(f, value, false) {
+                if liveness.dying(operand) >> dword & 1 != 0
+                    && is_held(f, value, false)
+                    && (results.len() > 1 || !neighbours_clash(f, liveness, value, result))
+                {
                     self.join(f, value, result);
                 }
             }
@@ -112,13 +117,15 @@ impl Bundles {
     fn join_parameters(&mut self, f: &Function, liveness: &Liveness) {
         refill(&mut self.passed, f.values.len(), NOWHERE);
         for backward in [true, false] {
-            for &(edge, target) in &f.edges {
+            for (&(edge, target), is_jump) in
+                f.blocks.keys().flat_map(|block| f.edges_of(block).iter().zip(repeat(f.jump_of(block).is_some())))
+            {
                 let head = f.blocks[target].head;
                 if (head < edge) != backward {
                     continue;
                 }
                 for (param, arg) in f.bindings(edge, target) {
-                    if is_held(f, arg, true)
+                    if is_held(f, arg, is_jump)
                         && f.values[arg].def != head
                         && liveness.end(param) != head
                         && !liveness.is_live_in(target, arg)
@@ -168,13 +175,23 @@ impl Bundles {
             let bundle = &mut self.bundles[index];
             if bundle.columns == UNUSED {
                 (bundle.columns, bundle.last_def) = (self.upcoming.len() as u32, data.def);
-                self.upcoming.extend(std::iter::repeat_n(Inst(0), bundle.width.into()));
+                self.upcoming.extend(repeat_n(Inst(0), bundle.width.into()));
             }
             // A register remembers one wish, so a bundle that has wishes of its own borrows from no other.
             bundle.end = if bundle.last_def == data.def { bundle.end.max(liveness.end(value)) } else { NOWHERE };
             let successor = std::mem::replace(&mut self.upcoming[bundle.columns as usize + offset as usize], data.def);
             self.members[value.index()] = Member { bundle: index as u32, offset: offset as u16, successor };
         }
+    }
+
+    /// A number below [`columns`](Self::columns) that `value` shares with the values that want its register.
+    pub fn column(&self, value: Value) -> usize {
+        let Member { bundle, offset, .. } = self.members[value.index()];
+        self.bundles[bundle as usize].columns as usize + usize::from(offset)
+    }
+
+    pub fn columns(&self) -> usize {
+        self.upcoming.len()
     }
 
     /// Notes that `value` is defined, so that its register is next wanted by its successor.
@@ -275,6 +292,19 @@ impl Bundles {
     }
 }
 
+/// Whether putting `first` and `second` in one register would do the same to two of their neighbours that are live at once.
+fn neighbours_clash(f: &Function, liveness: &Liveness, first: Value, second: Value) -> bool {
+    let [(first_before, first_after), (second_before, second_after)] = [first, second].map(|value| {
+        let data = &f.values[value];
+        f.dwords(f.groups[data.group as usize]).split_at(data.offset.into())
+    });
+    let before = first_before.iter().rev().zip(second_before.iter().rev());
+    let mut pairs = before.chain(first_after.iter().zip(second_after).skip(1));
+    pairs.any(|(&one, &other)| {
+        one != other && f.values[one].def < liveness.end(other) && f.values[other].def < liveness.end(one)
+    })
+}
+
 impl Bundle {
     /// The bundle with `width` dwords from `offset` on held to `class` and `phase`, if it can be.
     #[inline]
@@ -313,10 +343,10 @@ impl Search {
         limit: Register,
         is_wanted: impl Fn(Register) -> bool,
     ) -> Option<Register> {
+        // A class that lies wholly past the limit has no choice.
+        let end = if self.class.start < limit { limit.min(self.class.end) } else { self.class.end };
         let (mut from, mut fallback) = (self.class.start, None);
-        while let Some(first) =
-            available.first_from(from).filter(|first| first + self.width <= limit.min(self.class.end))
-        {
+        while let Some(first) = available.first_from(from).filter(|first| first + self.width <= end) {
             if self.fits(first, available) {
                 if !(first..first + self.width).any(&is_wanted) {
                     return Some(first);

@@ -342,6 +342,12 @@ impl Function {
         &self.edges[self.blocks[block].first_edge as usize..end]
     }
 
+    /// The edge of `block`, if it has just one.
+    #[inline]
+    pub(crate) fn jump_of(&self, block: Block) -> Option<Inst> {
+        if let [(edge, _)] = self.edges_of(block) { Some(*edge) } else { None }
+    }
+
     /// One past the last edge of `block`.
     #[inline]
     pub(crate) fn end_of(&self, block: Block) -> Inst {

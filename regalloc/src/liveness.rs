@@ -203,7 +203,7 @@ impl Liveness {
             self.find_live_out(f, block);
             let (end, mut live) = (f.end_of(block), count_bits(&self.live_out));
             let mut peak = live;
-            let first_edge = f.edges_of(block).first().map_or(end, |(edge, _)| *edge);
+            let jump = f.jump_of(block);
             for inst in (f.blocks[block].head.0..end.0).rev().map(Inst) {
                 let mut written = 0;
                 for (operand, data) in f.operands_of(inst) {
@@ -211,7 +211,7 @@ impl Liveness {
                     for (dword, &value) in f.dwords(data.tuple).iter().enumerate() {
                         let life = &mut self.lives[value.index()];
                         if life.last_use >= end && !has_bit(&self.live_out, life.bit) {
-                            if data.role.reads() && !is_held(f, value, inst >= first_edge) {
+                            if data.role.reads() && !is_held(f, value, Some(inst) == jump) {
                                 dying |= 1 << dword;
                                 continue;
                             }
@@ -240,21 +240,21 @@ impl Liveness {
     }
 }
 
-/// Whether a read needs `value` to be kept somewhere. An edge makes a constant anew.
+/// Whether a read needs `value` to be kept somewhere. A jump makes a constant anew, which on another edge might
+/// take a block of its own.
 #[inline]
-pub(crate) fn is_held(f: &Function, value: Value, on_edge: bool) -> bool {
+pub(crate) fn is_held(f: &Function, value: Value, on_jump: bool) -> bool {
     let value = &f.values[value];
-    value.def != NOWHERE && !(on_edge && value.constant.is_some())
+    value.def != NOWHERE && !(on_jump && value.constant.is_some())
 }
 
 /// Visits, in order, every read in `block` of a value that has to be kept for it.
 #[inline]
 pub(crate) fn for_each_read(f: &Function, block: Block, mut visit: impl FnMut(Inst, Value)) {
-    let end = f.end_of(block);
-    let first_edge = f.edges_of(block).first().map_or(end, |(edge, _)| *edge);
+    let (end, jump) = (f.end_of(block), f.jump_of(block));
     for inst in (f.blocks[block].head.0 + 1..end.0).map(Inst) {
         for (_, operand) in f.operands_of(inst).filter(|(_, operand)| operand.role.reads()) {
-            for &value in f.dwords(operand.tuple).iter().filter(|value| is_held(f, **value, inst >= first_edge)) {
+            for &value in f.dwords(operand.tuple).iter().filter(|value| is_held(f, **value, Some(inst) == jump)) {
                 visit(inst, value);
             }
         }

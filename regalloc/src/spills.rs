@@ -6,7 +6,8 @@
 
 use cranelift_entity::EntityRef;
 
-use crate::function::Value;
+use crate::bundles::Bundles;
+use crate::function::{NOWHERE, Value};
 use crate::intervals::Numbering;
 use crate::liveness::{Liveness, Loop, for_each_read, refill};
 use crate::moves::FIRST_TEMPORARY;
@@ -24,20 +25,19 @@ pub(crate) struct Spills {
     reads: Vec<Inst>,
     /// Where each value's part of `reads` starts, and where the last ends.
     read_starts: Vec<u32>,
-    /// For each value: [`RESIDENT`], or once it is spilled its place in `intervals`, and in the end its slot.
-    slots: Vec<u32>,
-    /// The spilled values, each with the first and last place that touches its slot.
-    intervals: Vec<(Inst, Inst, Value)>,
-    numbering: Numbering,
+    /// The provisional slot of each value. This and the following are filled at the first spill.
+    slot_of: Vec<u32>,
+    is_spilled: Vec<bool>,
+    /// The first and last place at which each provisional slot is in use.
+    spans: Vec<(Inst, Inst)>,
 }
 
-const RESIDENT: u32 = u32::MAX;
-
 impl Spills {
-    pub fn reset(&mut self, f: &Function) {
+    pub fn reset(&mut self) {
         self.read_starts.clear();
-        self.intervals.clear();
-        refill(&mut self.slots, f.values.len(), RESIDENT);
+        self.slot_of.clear();
+        self.is_spilled.clear();
+        self.spans.clear();
     }
 
     /// How far from `now`, which lies in the loop `around`, the next read of `value` is.
@@ -78,45 +78,65 @@ impl Spills {
     }
 
     /// Makes sure that `value` can be had without a register.
-    pub fn spill(&mut self, f: &Function, liveness: &Liveness, value: Value) {
-        if self.location(f, value).is_none() {
-            self.slots[value.index()] = self.intervals.len() as u32;
-            self.intervals.push((f.values[value].def, liveness.end(value), value));
+    pub fn spill(&mut self, f: &Function, liveness: &Liveness, bundles: &Bundles, value: Value) {
+        if self.location(f, value).is_some() {
+            return;
+        }
+        if self.slot_of.is_empty() {
+            self.share_slots(f, liveness, bundles);
+        }
+        self.is_spilled[value.index()] = true;
+        self.touch(value, f.values[value].def);
+        self.touch(value, liveness.end(value));
+    }
+
+    /// Values that follow each other in one register of a bundle also share a slot, so that edges need not copy slots.
+    fn share_slots(&mut self, f: &Function, liveness: &Liveness, bundles: &Bundles) {
+        let mut latest: Vec<Option<Value>> = vec![None; bundles.columns()];
+        self.slot_of.resize(f.values.len(), 0);
+        self.is_spilled.resize(f.values.len(), false);
+        for (value, data) in f.values.iter().filter(|(_, data)| data.def != NOWHERE) {
+            let ended = latest[bundles.column(value)].replace(value).filter(|before| liveness.end(*before) <= data.def);
+            self.slot_of[value.index()] = ended.map_or(self.spans.len() as u32, |before| self.slot_of[before.index()]);
+            self.spans.extend(ended.is_none().then_some((NOWHERE, Inst(0))));
         }
     }
 
-    /// Notes that `edge` writes the slot of a spilled parameter, and gives the slot's provisional number.
-    pub fn written_at(&mut self, param: Value, edge: Inst) -> u32 {
-        let (start, end, _) = &mut self.intervals[self.slots[param.index()] as usize];
-        (*start, *end) = (edge.min(*start), edge.max(*end));
-        param.as_u32()
+    /// Notes that the slot of `value` is in use at `place`, and gives the slot's provisional number.
+    pub fn touch(&mut self, value: Value, place: Inst) -> u32 {
+        let slot = self.slot_of[value.index()];
+        let (start, end) = &mut self.spans[slot as usize];
+        (*start, *end) = (place.min(*start), place.max(*end));
+        slot
     }
 
-    /// Where `value` is when it has no register. A slot has the value's own number for now.
+    /// Where `value` is when it has no register.
     pub fn location(&self, f: &Function, value: Value) -> Option<Location> {
-        let slot = (self.slots[value.index()] != RESIDENT).then_some(Location::Slot(value.as_u32()));
+        let slot =
+            (self.is_spilled.get(value.index()) == Some(&true)).then(|| Location::Slot(self.slot_of[value.index()]));
         f.values[value].constant.map(Location::Constant).or(slot)
     }
 
-    /// Adds the stores and numbers the slots. `birthplace` is the register that a value's definition writes, if any.
-    pub fn finish(&mut self, f: &Function, birthplace: impl Fn(Value) -> Option<Register>, out: &mut Allocation) {
-        self.numbering.clear();
-        self.intervals.sort_unstable();
-        for &(start, end, value) in &self.intervals {
-            self.slots[value.index()] = self.numbering.take(start.0, end.0);
-        }
-        self.intervals.sort_unstable_by_key(|(_, _, value)| *value);
-        for &(_, _, value) in &self.intervals {
-            if let Some(from) = birthplace(value) {
-                out.spills.push(Move::Spill { slot: self.slots[value.index()], from });
+    /// Adds the stores and numbers the slots. `birthplaces` has the register that each value's definition writes, if any.
+    pub fn finish(&self, f: &Function, birthplaces: &[Option<Register>], out: &mut Allocation) {
+        let mut used: Vec<_> =
+            self.spans.iter().copied().zip(0..).filter(|((start, _), _)| *start != NOWHERE).collect();
+        used.sort_unstable();
+        let (mut numbering, mut numbers) = (Numbering::default(), vec![0; self.spans.len()]);
+        used.into_iter().for_each(|((start, end), slot)| numbers[slot] = numbering.take(start.0, end.0));
+        out.slots = numbering.count();
+
+        for (value, _) in f.values.keys().zip(&self.is_spilled).filter(|(_, is_spilled)| **is_spilled) {
+            out.spilled += 1;
+            if let Some(from) = birthplaces[value.index()] {
+                out.spills.push(Move::Spill { slot: numbers[self.slot_of[value.index()] as usize], from });
                 out.spill_places.push(f.values[value].def);
             }
         }
-        (out.spilled, out.slots) = (self.intervals.len() as u32, self.numbering.count());
         for step in &mut out.moves {
             if let Move::Spill { slot, .. } | Move::Set { from: Location::Slot(slot), .. } = step {
                 let temporary = slot.checked_sub(FIRST_TEMPORARY);
-                *slot = temporary.map_or_else(|| self.slots[*slot as usize], |index| self.numbering.count() + index);
+                *slot = temporary.map_or_else(|| numbers[*slot as usize], |index| numbering.count() + index);
                 out.slots = out.slots.max(*slot + 1);
             }
         }

@@ -8,6 +8,8 @@ mod branches;
 mod budget;
 mod describe;
 mod moves;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::ops::{Index, IndexMut};

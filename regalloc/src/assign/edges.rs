@@ -7,7 +7,8 @@ use cranelift_entity::EntityRef;
 use super::Walk;
 use crate::bundles::Request;
 use crate::function::Value;
-use crate::liveness::is_held;
+use crate::registers::REGISTERS;
+
 use crate::{Block, Class, Error, Inst, Location, Register, RegisterSet};
 
 /// How many instructions of a loop are searched for spilled values to reload ahead of it. It bounds the work on a nest.
@@ -46,11 +47,15 @@ impl Walk<'_> {
             if arg == Value::UNDEFINED || self.liveness.end(param) == head {
                 continue;
             }
-            let from =
-                f.values[arg].constant.map_or_else(|| self.location(arg), |bits| Ok(Location::Constant(bits)))?;
+            let from = self.location(arg)?;
             match self.state.birthplaces[param.index()] {
                 Some(register) => self.state.copy.set(register, from),
-                None => self.state.copy.store(self.state.spills.written_at(param, self.now), from),
+                None => {
+                    let slot = self.state.spills.touch(param, self.now);
+                    if self.state.spills.location(f, arg) != Some(Location::Slot(slot)) {
+                        self.state.copy.store(slot, from);
+                    }
+                }
             }
         }
         if !self.state.copy.is_empty() {
@@ -83,11 +88,19 @@ impl Walk<'_> {
                 if !dwords.iter().any(|value| self.needs_register(*value)) {
                     continue;
                 }
-                let hint = self.register(arg).filter(|hint| is_held(f, arg, true) && available.contains(*hint));
+                let hint = self.register(arg).filter(|hint| available.contains(*hint));
                 if eager && hint.is_none() {
                     continue;
                 }
-                let first = self.choose(&Request { dwords, class: param.class, hint, now: self.now }, &available);
+                // What is live now but not at the target may last until another edge, or another parameter, needs its register.
+                let request = Request { dwords, class: param.class, hint, now: self.now };
+                let home = self.state.bundles.home(&request, &available);
+                let idle = if eager {
+                    available
+                } else {
+                    available - self.occupied() - RegisterSet::of(self.goal..REGISTERS as Register)
+                };
+                let first = home.or_else(|| self.choose(&request, &idle)).or_else(|| self.choose(&request, &available));
                 for (offset, &value) in (0..).zip(dwords) {
                     if self.needs_register(value) {
                         self.place_parameter(value, first.map(|first| first + offset), &mut available);
