@@ -47,7 +47,14 @@ fn launch_registers_are_packed_and_a_misaligned_pair_is_copied() {
         %4 = split v2 %3 :first 1 :count 2
         global_store_dwordx2 %2, %4, %1
         ret";
-    let f = assert_code(body, ROOMY, "@1");
+    let expected = "block0:
+        v_mov_b32_e64 v0, s2
+        global_load_dwordx3 v[2:4], v0, s[0:1]
+        v_mov_b32_e64 v2, v3
+        v_mov_b32_e64 v3, v4
+        global_store_dwordx2 v0, v[2:3], s[0:1]
+        s_endpgm";
+    let f = assert_code(body, ROOMY, expected);
     assert_eq!((f.resources.inputs, f.resources.sgprs, f.resources.vcc), (0b1010, 3, false));
 }
 
@@ -61,7 +68,15 @@ fn a_literal_takes_the_short_form_and_its_mask_takes_vcc() {
         %4 = v_cndmask_b32 v1 i32 1, %3, %2
         ds_write_b32 %0, %4
         ret";
-    assert!(assert_code(body, ROOMY, "@2").resources.vcc);
+    let expected = "block0:
+        v_cmp_lt_u32_e32 vcc, 0x3e8, v0
+        s_mov_b64 s[0:1], vcc
+        v_cmp_lt_u32_e32 vcc, 0x7d0, v0
+        v_cndmask_b32_e64 v1, 0, v0, s[0:1]
+        v_cndmask_b32_e64 v1, 1, v1, vcc
+        ds_write_b32 v0, v1
+        s_endpgm";
+    assert!(assert_code(body, ROOMY, expected).resources.vcc);
 }
 
 #[test]
@@ -84,7 +99,18 @@ fn a_divergent_loop_ends_in_one_branch() {
         %7 = s_mov_b64 exec %1
         ds_write_b32 %6, %6
         ret";
-    assert_code(body, ROOMY, "@3");
+    let expected = "block0:
+        s_mov_b64 s[0:1], exec
+      block1:
+        v_lshrrev_b32_e64 v0, 1, v0
+        v_cmp_lt_u32_e64 vcc, 3, v0
+        s_and_b64 exec, exec, vcc
+        s_cbranch_execnz block1
+      block2:
+        s_mov_b64 exec, s[0:1]
+        ds_write_b32 v0, v0
+        s_endpgm";
+    assert_code(body, ROOMY, expected);
 }
 
 /// An `if` on the lanes with an id over 7, whose join gets `otherwise` from the other lanes.
@@ -114,18 +140,56 @@ fn conditional(otherwise: &str) -> String {
 
 #[test]
 fn an_empty_else_side_goes() {
-    assert_code(&conditional("%1"), ROOMY, "@4");
+    let expected = "block0:
+        v_add_u32_e64 v1, 1, v0
+        v_cmp_lt_u32_e64 vcc, 7, v0
+        s_and_saveexec_b64 s[0:1], vcc
+      block1:
+        v_add_u32_e64 v1, v1, v0
+      block2:
+        s_mov_b64 exec, s[0:1]
+        ds_write_b32 v0, v1
+        s_endpgm";
+    assert_code(&conditional("%1"), ROOMY, expected);
 }
 
 #[test]
 fn a_move_on_the_else_side_runs_under_its_mask() {
-    assert_code(&conditional("%0"), ROOMY, "@5");
+    let expected = "block0:
+        v_add_u32_e64 v1, 1, v0
+        v_cmp_lt_u32_e64 vcc, 7, v0
+        s_and_saveexec_b64 s[0:1], vcc
+      block1:
+        v_add_u32_e64 v1, v1, v0
+      block2:
+        s_andn2_b64 exec, s[0:1], vcc
+        v_mov_b32_e64 v1, v0
+      block3:
+        s_mov_b64 exec, s[0:1]
+        ds_write_b32 v0, v1
+        s_endpgm";
+    assert_code(&conditional("%0"), ROOMY, expected);
 }
 
 #[test]
 fn a_spilled_parameter_is_stored_after_exec_is_restored() {
-    let body = conditional("%1").replace("ds_write_b32 %0, %6", "%8 = ds_read_b32 v1 %0\nds_write_b32 %0, %8\nds_write_b32 %0, %6");
-    let f = assert_code(&body, AllocateOptions { max_vgprs: Some(2), ..ROOMY }, "@6");
+    let body = conditional("%1")
+        .replace("ds_write_b32 %0, %6", "%8 = ds_read_b32 v1 %0\nds_write_b32 %0, %8\nds_write_b32 %0, %6");
+    let expected = "block0:
+        v_add_u32_e64 v1, 1, v0
+        v_cmp_lt_u32_e64 vcc, 7, v0
+        s_and_saveexec_b64 s[0:1], vcc
+      block1:
+        v_add_u32_e64 v1, v1, v0
+      block2:
+        s_mov_b64 exec, s[0:1]
+        scratch_store_dword off, v1, off
+        ds_read_b32 v1, v0
+        ds_write_b32 v0, v1
+        scratch_load_dword v1, off, off
+        ds_write_b32 v0, v1
+        s_endpgm";
+    let f = assert_code(&body, AllocateOptions { max_vgprs: Some(2), ..ROOMY }, expected);
     assert_eq!((f.resources.vgprs, f.resources.vgpr_spills, f.resources.scratch_bytes), (2, 1, 4));
 }
 
@@ -140,8 +204,30 @@ fn a_critical_wave_edge_gets_a_block_and_a_cycle_leaves_scc_alone() {
         brif %4 -> block1(%3, %2), block2
       block2:
         ret";
-    assert_code(body, ROOMY, "@7");
-    assert_code(body, AllocateOptions { max_sgprs: Some(8), ..ROOMY }, "@8");
+    let expected = "block0:
+      block1:
+        s_cmp_lt_u32 s0, s1
+        s_cbranch_scc0 block3
+      block2:
+        s_mov_b32 s2, s0
+        s_mov_b32 s0, s1
+        s_mov_b32 s1, s2
+        s_branch block1
+      block3:
+        s_endpgm";
+    assert_code(body, ROOMY, expected);
+    let tight = "block0:
+      block1:
+        s_cmp_lt_u32 s0, s1
+        s_cbranch_scc0 block3
+      block2:
+        s_mov_b32 vcc_lo, s0
+        s_mov_b32 s0, s1
+        s_mov_b32 s1, vcc_lo
+        s_branch block1
+      block3:
+        s_endpgm";
+    assert_code(body, AllocateOptions { max_sgprs: Some(8), ..ROOMY }, tight);
 }
 
 /// `count` results of `make` that are all live at once, each then passed to `consume`.
@@ -175,7 +261,8 @@ fn sgprs_spill_to_lanes_of_vgprs_within_the_budget() {
 
 #[test]
 fn what_cannot_be_done_is_refused() {
-    let refusal = |body: &str, max_vgprs| allocate("", body, AllocateOptions { max_vgprs, ..ROOMY }).unwrap_err().message;
+    let refusal =
+        |body: &str, max_vgprs| allocate("", body, AllocateOptions { max_vgprs, ..ROOMY }).unwrap_err().message;
     assert_eq!(
         refusal(&crowd(1, "ds_read_b128 v4 %0", ""), Some(3)),
         "this instruction needs more VGPRs than the register limit leaves"
