@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::mem;
 
+use wavelift_emit::Emitter;
 use wavelift_ir::{Loc, Module, text, verify};
 use wavelift_llvm::Reader;
 
@@ -16,6 +17,7 @@ pub struct Compiler {
     options: Options,
     reader: Reader,
     pipeline: Pipeline,
+    emitter: Emitter,
     timings: Timings,
 }
 
@@ -31,7 +33,8 @@ pub struct Compiled {
 impl Compiler {
     /// A compiler with these settings.
     pub fn new(options: Options) -> Self {
-        Self { options, reader: Reader::default(), pipeline: Pipeline::default(), timings: Timings::default() }
+        let (reader, pipeline, emitter, timings) = Default::default();
+        Self { options, reader, pipeline, emitter, timings }
     }
 
     /// Compiles LLVM IR or `.wl` text, which it tells apart by the first word.
@@ -73,9 +76,12 @@ impl Compiler {
             let result = self.pipeline.run(f, &module.globals, &self.options, &mut self.timings);
             result.inspect_err(|_| self.pipeline = Pipeline::default()).map_err(|error| error.or_at(f.loc))?;
         }
+        let target = &self.options.target;
         let bytes = time(self.options.timed, &mut self.timings.emit, || match emit {
             Emit::Ir => Ok(text::print(&module).into_bytes()),
-            _ => Err(Loc::NONE.error("only IR can be emitted yet")),
+            Emit::Assembly => self.emitter.assembly(&module, target).map(String::into_bytes),
+            Emit::Object => self.emitter.object(&module, target),
+            Emit::CodeObject => self.emitter.code_object(&module, target),
         })?;
         Ok(Compiled { bytes, module })
     }

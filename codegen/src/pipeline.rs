@@ -1,5 +1,6 @@
 //! The whole pipeline.
 
+use wavelift_emit::Finisher;
 use wavelift_ir::{Function, Globals, Result, Stage};
 use wavelift_machine::{AllocateOptions, Allocator, Linearizer, Scheduler};
 use wavelift_prepare::Prepare;
@@ -16,6 +17,7 @@ pub struct Pipeline {
     linearizer: Linearizer,
     scheduler: Scheduler,
     allocator: Allocator,
+    finisher: Finisher,
 }
 
 impl Pipeline {
@@ -45,7 +47,7 @@ impl Pipeline {
             Stage::Fold => self.linearizer.run(f, target),
             Stage::Linearize => self.scheduler.run(f, target),
             Stage::Schedule => self.allocator.run(f, target, &AllocateOptions { verify, max_vgprs, max_sgprs }),
-            Stage::Allocate => Err(f.loc.error("the next stage is not built yet")),
+            Stage::Allocate => self.finisher.run(f, target),
             Stage::Finish => Ok(()),
         }
     }
