@@ -66,9 +66,9 @@ impl Pass<'_> {
         let (ty, loc) = (self.narrowed(inst).unwrap_or(self.f.nodes[inst].ty), self.f.nodes[inst].loc);
         let value = if self.pointers.origin(self.f, source).is_none() {
             self.f.make(Op::UNDEF, ty, &[], 0, Loc::NONE)
-        } else if from == to || (from.bits(), to.bits()) == (64, 64) {
+        } else if from == to || has_flat_bits(from) && has_flat_bits(to) {
             source
-        } else if (from.bits(), to.bits(), ty.lanes()) == (64, 32, 1) {
+        } else if has_flat_bits(from) && ty.bits() == 32 {
             let (zero, null) = (self.f.constant(Type::I64, 0), self.f.constant(ty, NARROW_NULL));
             let is_null = self.editor.insert(self.f, place, Op::EQ, Type::I1, &[source, zero], 0);
             let low = self.editor.insert(self.f, place, Op::TRUNC, ty, &[source], 0);
@@ -133,6 +133,10 @@ impl Pass<'_> {
     fn operand(&mut self, value: Value, ty: Type) -> Value {
         if self.narrowed(value).is_some() { value } else { self.f.make(Op::UNDEF, ty, &[], 0, Loc::NONE) }
     }
+}
+
+fn has_flat_bits(space: AddressSpace) -> bool {
+    matches!(space, AddressSpace::FLAT | AddressSpace::GLOBAL | AddressSpace::CONSTANT)
 }
 
 fn needs_flat_bits(loc: Loc) -> wavelift_ir::Error {

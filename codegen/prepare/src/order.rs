@@ -10,7 +10,7 @@ use wavelift_ir::{Block, Function};
 use crate::edit::Editor;
 
 /// A mask is held while the first side of a branch runs. From this many on, the side that holds fewer goes first.
-const MANY_MASKS: u32 = 4;
+const MANY_MASKS: u32 = 6;
 
 #[derive(Default)]
 pub struct Order {

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use wavelift_fuzz::kernels::random_kernel;
 use wavelift_ir::cfg::Cfg;
-use wavelift_ir::{Block, Edge, Function, Kind, Loc, Op, Type, Value, field};
+use wavelift_ir::{Block, Edge, Function, Kind, Loc, Op, Type, Value, field, verify};
 use wavelift_isa::Target;
 use wavelift_machine::Linearizer;
 use wavelift_prepare::Prepare;
@@ -30,6 +30,7 @@ fn each_lane_of_a_wave_does_what_it_does_alone() {
         let original = random_kernel(seed, 2 + seed as usize % 24);
         let mut prepared = original.clone();
         prepare.run(&mut prepared, &PrimaryMap::new(), &target).unwrap();
+        verify(&prepared, &PrimaryMap::new()).unwrap();
         copy_conditions(&mut prepared);
         let mut linear = prepared.clone();
         assign_banks(&mut linear);
