@@ -73,6 +73,24 @@ const FIRST_MACHINE: u16 = GENERIC.len() as u16;
 include!(concat!(env!("OUT_DIR"), "/generic_ops.rs"));
 include!(concat!(env!("OUT_DIR"), "/machine_ops.rs"));
 
+/// The traits of every operation, which passes ask for too often to go through the rows.
+static TRAITS: [u16; GENERIC.len() + Opcode::ALL.len()] = {
+    let (mut table, mut index) = ([0; _], 0);
+    while index < table.len() {
+        table[index] = match index.checked_sub(GENERIC.len()) {
+            None => GENERIC[index].traits.0,
+            Some(opcode) => {
+                let info = Opcode::ALL[opcode].info();
+                (info.commutative as u16 * Traits::COMMUTATIVE.0)
+                    | (info.effect as u16 * Traits::EFFECT.0)
+                    | (info.removable as u16 * Traits::REMOVABLE.0)
+            }
+        };
+        index += 1;
+    }
+    table
+};
+
 impl Op {
     /// Every operation.
     pub fn all() -> impl Iterator<Item = Self> {
@@ -109,15 +127,7 @@ impl Op {
     /// Whether it has any of these traits.
     #[inline]
     pub fn is(self, traits: Traits) -> bool {
-        let own = match self.opcode().map(Opcode::info) {
-            None => GENERIC[self.index()].traits.0,
-            Some(info) => {
-                (u16::from(info.commutative) * Traits::COMMUTATIVE.0)
-                    | (u16::from(info.effect) * Traits::EFFECT.0)
-                    | (u16::from(info.removable) * Traits::REMOVABLE.0)
-            }
-        };
-        own & traits.0 != 0
+        TRAITS[self.index()] & traits.0 != 0
     }
 }
 

@@ -7,7 +7,7 @@ include!(concat!(env!("OUT_DIR"), "/opcodes.rs"));
 impl Opcode {
     /// Its row of the table.
     #[inline]
-    pub fn info(self) -> &'static Info {
+    pub const fn info(self) -> &'static Info {
         &INFOS[self as usize]
     }
 

@@ -19,13 +19,31 @@ use crate::{OptLevel, Options};
 /// The most rules that may be building their results, one within another.
 const DEPTH_LIMIT: u32 = 100;
 
+/// The most operands that a node holds itself.
+const INLINE: usize = 4;
+
+/// A node's operands. Past [`INLINE`] of them, the first entry is their place in `EGraph::long_args`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Args {
+    inline: [Value; INLINE],
+    count: u32,
+}
+
+impl Args {
+    /// As many of `args` as fit.
+    #[inline]
+    fn head(args: &[Value]) -> Self {
+        let inline = std::array::from_fn(|index| args.get(index).copied().unwrap_or(Value::from_u32(0)));
+        Self { inline, count: args.len() as u32 }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Node {
     pub op: Op,
     pub ty: Type,
     pub imm: u64,
-    first_arg: u32,
-    arg_count: u32,
+    args: Args,
     pub loc: Loc,
     /// The block of the instruction that it was first made for.
     pub home: Block,
@@ -57,7 +75,7 @@ pub struct Sets {
 #[derive(Default)]
 pub struct EGraph {
     pub nodes: PrimaryMap<Value, Node>,
-    operands: Vec<Value>,
+    long_args: Vec<Value>,
     table: HashTable<(u32, Value)>,
     pub target: Option<Target>,
     pub attributes: Attributes,
@@ -90,7 +108,7 @@ impl EGraph {
 
     pub fn clear(&mut self) {
         self.nodes.clear();
-        self.operands.clear();
+        self.long_args.clear();
         self.table.clear();
         self.here = (Block::ENTRY.into(), Loc::NONE);
     }
@@ -113,14 +131,16 @@ impl EGraph {
     /// Adds a node without looking at its operands, which need not exist yet.
     #[inline]
     pub fn push_unlinked(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
-        let first_arg = self.operands.len() as u32;
-        self.operands.extend(args.iter().copied());
+        let mut held = Args::head(args);
+        if args.len() > INLINE {
+            held.inline[0] = Value::new(self.long_args.len());
+            self.long_args.extend_from_slice(args);
+        }
         self.nodes.push(Node {
             op,
             ty,
             imm,
-            first_arg,
-            arg_count: args.len() as u32,
+            args: held,
             loc: self.here.1,
             home: self.here.0.unwrap(),
             anchor: Block::ENTRY,
@@ -137,7 +157,6 @@ impl EGraph {
     #[inline]
     pub fn discard(&mut self, value: Value) {
         if value.index() + 1 == self.nodes.len() {
-            self.operands.truncate(self.nodes[value].first_arg as usize);
             let mut nodes = Vec::from(std::mem::take(&mut self.nodes));
             nodes.pop();
             self.nodes = nodes.into();
@@ -147,15 +166,19 @@ impl EGraph {
     /// Finds a pure node, or adds it; says whether it is new.
     #[inline]
     pub fn intern(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> (Value, bool) {
+        let head = Args::head(args);
+        let [a, b, c, d] = head.inline.map(|arg| u64::from(arg.as_u32()));
         let mut hasher = FxHasher::default();
-        hasher.write_u64(imm);
-        hasher.write_u64(op.index() as u64 | u64::from(ty.to_bits()) << 16);
-        args.iter().for_each(|arg| hasher.write_u32(arg.as_u32()));
+        for word in [imm, op.index() as u64 | u64::from(ty.to_bits()) << 16, a | b << 32, c | d << 32] {
+            hasher.write_u64(word);
+        }
+        args.iter().skip(INLINE).for_each(|arg| hasher.write_u32(arg.as_u32()));
         let hash = hasher.finish() as u32;
         let same = |&(other, value): &(u32, Value)| {
             other == hash && {
                 let node = &self.nodes[value];
-                node.op == op && node.ty == ty && node.imm == imm && self.args(value).iter().eq(args)
+                let same_args = if args.len() > INLINE { self.args(value) == args } else { node.args == head };
+                same_args && node.op == op && node.ty == ty && node.imm == imm
             }
         };
         if let Some(&(_, value)) = self.table.find(spread(hash), same) {
@@ -225,8 +248,8 @@ impl Graph for EGraph {
 
     #[inline]
     fn args(&self, node: Value) -> &[Value] {
-        let node = &self.nodes[node];
-        &self.operands[node.first_arg as usize..][..node.arg_count as usize]
+        let Args { inline, count } = &self.nodes[node].args;
+        inline.get(..*count as usize).unwrap_or_else(|| &self.long_args[inline[0].index()..][..*count as usize])
     }
 
     fn has(&self, feature: Feature) -> bool {

@@ -34,7 +34,7 @@ impl Importer {
                     continue;
                 }
                 args.clear();
-                args.extend(f.args(value).iter().map(|&arg| self.operand(graph, f, arg)));
+                f.args(value).iter().for_each(|&arg| args.push(self.operand(graph, f, arg)));
                 if graph.sets.contract_everywhere && op.fields().contains(&field::CONTRACT) {
                     imm |= field::CONTRACT.mask();
                 }

@@ -13,10 +13,11 @@ use crate::rules;
 impl EGraph {
     /// The node for an instruction or a pseudo operation, whose operands may still be generic.
     pub fn add_machine(&mut self, op: Op, args: &[Value], imm: u64) -> Value {
-        let mut args: SmallVec<[Value; 4]> = args.iter().map(|&arg| self.select(arg)).collect();
+        let mut selected = SmallVec::<[Value; 4]>::new();
+        args.iter().for_each(|&arg| selected.push(self.select(arg)));
         self.nested(op, |graph| match op.opcode() {
-            Some(opcode) => graph.instruction(opcode, &mut args, imm),
-            None => graph.pseudo(op, &mut args, imm),
+            Some(opcode) => graph.instruction(opcode, &mut selected, imm),
+            None => graph.pseudo(op, &mut selected, imm),
         })
     }
 

@@ -61,15 +61,17 @@ impl EGraph {
         // The one literal, or for a VALU instruction the one scalar value, that it reads. A mask has first claim.
         let mut scalar = info.uses.iter().position(is_mask).map(|index| args[index]);
         for (index, operand) in info.uses.iter().enumerate() {
+            if self.ty(args[index]).kind() == Kind::Vgpr && operand.accepts == Accepts::Source {
+                continue;
+            }
             let (value, modifiers) = self.unwrap(args[index]);
             let Node { op, ty, imm: bits, .. } = self.nodes[value];
-            let (constant, vector) = (op == Op::CONST, ty.kind() == Kind::Vgpr);
+            let constant = op == Op::CONST;
             let inline = constant && operand.is_inline(bits);
             let mut claim = || *scalar.get_or_insert(value) == value;
             let bank = match operand.accepts {
                 _ if op == Op::OFF || op == Op::EXEC => continue,
                 Accepts::Literal | Accepts::Label => continue,
-                Accepts::Source if vector => continue,
                 Accepts::Source | Accepts::SgprOrConstant | Accepts::SgprOrInline | Accepts::VgprOrAgprOrInline
                     if inline =>
                 {
