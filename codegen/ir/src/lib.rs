@@ -3,6 +3,7 @@
 //! One representation serves from translation to allocation. A function is SSA with block parameters; each [`Value`]
 //! is one [`Node`], whose operation is generic (`rules/ir/`) or a hardware instruction (`rules/isa/`).
 
+mod builder;
 pub mod cfg;
 mod error;
 mod function;
@@ -15,6 +16,7 @@ pub mod text;
 mod types;
 mod verify;
 
+pub use builder::{Axis, Builder};
 pub use error::{Error, Loc, Result};
 pub use function::{Block, BlockData, Edge, Function, Node, Value, ValueList};
 pub use module::{Argument, Attributes, Global, GlobalData, Globals, Module, Resources, Stage, unescape};

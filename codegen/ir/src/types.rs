@@ -155,6 +155,21 @@ impl Type {
         self.bits().div_ceil(8)
     }
 
+    /// Its alignment in bytes, as in LLVM's data layout for the target.
+    #[inline]
+    pub const fn alignment(self) -> u32 {
+        const WIDEST_INTEGER_ALIGNMENT: u32 = 8;
+        let (natural, is_integer) =
+            (self.bytes().next_power_of_two(), matches!(self.kind(), Kind::Int) && self.lanes() == 1);
+        if is_integer && natural > WIDEST_INTEGER_ALIGNMENT { WIDEST_INTEGER_ALIGNMENT } else { natural }
+    }
+
+    /// The bytes that it takes in an array, or as a kernel argument.
+    #[inline]
+    pub const fn stride(self) -> u32 {
+        (self.bytes() + self.alignment() - 1) & !(self.alignment() - 1)
+    }
+
     /// The registers that it takes.
     pub const fn dwords(self) -> u32 {
         self.bits().div_ceil(32)

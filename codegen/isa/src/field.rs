@@ -54,6 +54,11 @@ impl Field {
         value << self.shift & self.mask()
     }
 
+    /// A word that holds the value of this name in this field, and nothing else.
+    pub fn named(self, name: &str) -> Option<u64> {
+        self.values.iter().position(|value| *value == name).map(|index| self.of(index as u64))
+    }
+
     /// `word` with this field replaced by `value`.
     #[inline]
     pub const fn set(self, word: u64, value: u64) -> u64 {

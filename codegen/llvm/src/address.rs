@@ -86,7 +86,7 @@ impl Parser<'_> {
                     }
                 }
             },
-            Shape::Value(ty) if ty.lanes() > 1 && Layout::of(ty.element()).size * 8 == ty.element_bits().into() => {
+            Shape::Value(ty) if ty.lanes() > 1 && ty.element().stride() * 8 == ty.element_bits() => {
                 Ok((Shape::Value(ty.element()), None))
             }
             Shape::Value(ty) => unsupported(self.loc, format_args!("`getelementptr` into {ty}")),

@@ -12,7 +12,7 @@ use crate::cursor::Cursor;
 use crate::locals::{Definition, Locals, Name};
 use crate::outline::Outline;
 use crate::token::Token;
-use crate::types::{Aggregates, Layout, Shape};
+use crate::types::{Aggregates, Shape};
 use crate::{Result, invalid, unsupported};
 
 /// How deep types and constants may nest.
@@ -124,18 +124,17 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads an argument that follows `start` bytes of others, and gives its end.
-    fn argument(&mut self, start: u64) -> Result<u64> {
+    fn argument(&mut self, start: u32) -> Result<u32> {
         let (loc, ty) = (self.at.loc(), self.ty()?);
-        let Layout { size, align } = Layout::of(ty);
-        let offset = start.next_multiple_of(align);
-        if offset + size > Function::ARGUMENT_BYTES_LIMIT.into() {
+        let (offset, size) = (start.next_multiple_of(ty.alignment()), ty.stride());
+        if offset + size > Function::ARGUMENT_BYTES_LIMIT {
             return invalid(loc, "the kernel's arguments are over the limit of 1 MiB");
         }
         let promises = self.value_attributes()?;
         self.f.arguments.push(Argument {
             name: if self.at.token == Token::Named { self.at.symbol()? } else { String::new() },
             ty,
-            offset: offset as u32,
+            offset,
             pointee_align: promises.align as u8,
             noalias: promises.noalias,
             readonly: promises.readonly,

@@ -1,20 +1,13 @@
 //! Loads, stores, atomics and fences.
 
-use wavelift_ir::field::{self, Field};
-use wavelift_ir::{AddressSpace, Kind, Op, Type, Value};
+use wavelift_ir::{AddressSpace, Kind, Op, Type, Value, field};
 
 use crate::cursor::COMMA;
 use crate::kernel::Parser;
-use crate::types::Layout;
 use crate::{Result, invalid, unsupported};
 
 /// The largest logarithm of an alignment that an access can promise.
 const MOST_ALIGNED: u32 = (1 << field::ALIGN.width) - 1;
-
-/// A word that holds the value of `field` that has this name.
-fn named(field: Field, name: &str) -> Option<u64> {
-    field.values.iter().position(|value| *value == name).map(|index| field.of(index as u64))
-}
 
 impl<'a> Parser<'a> {
     pub fn load(&mut self) -> Result<Value> {
@@ -41,7 +34,7 @@ impl<'a> Parser<'a> {
             "udec_wrap" => "dec_wrap",
             name => name,
         };
-        let Some(update) = named(field::RMW, name) else {
+        let Some(update) = field::RMW.named(name) else {
             return unsupported(self.at.loc(), format_args!("`atomicrmw {name}`"));
         };
         self.at.advance();
@@ -60,7 +53,7 @@ impl<'a> Parser<'a> {
             ("monotonic", failure) | (_, failure @ "seq_cst") => failure,
             (success, _) => success,
         };
-        let imm = volatile | scope | named(field::ORDER, order).unwrap_or_default();
+        let imm = volatile | scope | field::ORDER.named(order).unwrap_or_default();
         let old = self.access(Op::CMPXCHG, self.type_of(operands[1]), &operands, imm)?;
         self.emit_checked(Op::EQ, Type::I1, &[old, operands[1]], 0)
     }
@@ -75,7 +68,7 @@ impl<'a> Parser<'a> {
     #[inline]
     fn access(&mut self, op: Op, ty: Type, operands: &[Value], imm: u64) -> Result<Value> {
         let given = self.at.eat(COMMA) && self.at.eat_word("align");
-        let align = if given { self.at.alignment()? } else { Layout::of(ty).align.ilog2() };
+        let align = if given { self.at.alignment()? } else { ty.alignment().ilog2() };
         let address = self.type_of(operands[usize::from(op == Op::STORE)]);
         if address.kind() == Kind::Pointer && address.space() == AddressSpace::BUFFER {
             return unsupported(self.loc, "a plain access through a buffer resource");
@@ -97,7 +90,7 @@ impl<'a> Parser<'a> {
 
     /// Reads a scope and an ordering.
     fn synchronization(&mut self, forbidden: &[&str]) -> Result<u64> {
-        Ok(self.scope()? | named(field::ORDER, self.ordering(forbidden)?).unwrap_or_default())
+        Ok(self.scope()? | field::ORDER.named(self.ordering(forbidden)?).unwrap_or_default())
     }
 
     fn scope(&mut self) -> Result<u64> {
@@ -110,7 +103,7 @@ impl<'a> Parser<'a> {
         let one_space = name.strip_suffix("one-as").map(|scope| scope.trim_end_matches('-'));
         match one_space.unwrap_or(name) {
             "" => Some(0),
-            scope => named(field::SCOPE, scope),
+            scope => field::SCOPE.named(scope),
         }
         .map(|scope| Ok(scope | field::ONE_SPACE.of(one_space.is_some().into())))
         .unwrap_or_else(|| unsupported(loc, format_args!("`syncscope(\"{name}\")`")))
@@ -121,7 +114,7 @@ impl<'a> Parser<'a> {
         let name = match self.at.text() {
             name if forbidden.contains(&name) => return self.at.expected("an ordering that this instruction can have"),
             "unordered" => "monotonic",
-            name if named(field::ORDER, name).is_some_and(|order| order != 0) => name,
+            name if field::ORDER.named(name).is_some_and(|order| order != 0) => name,
             _ => return self.at.expected("an atomic ordering"),
         };
         self.at.advance();

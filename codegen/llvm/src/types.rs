@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use wavelift_ir::{AddressSpace, Kind, Loc, Type};
+use wavelift_ir::{AddressSpace, Loc, Type};
 
 use crate::kernel::Parser;
 use crate::token::Token;
@@ -11,9 +11,6 @@ use crate::{Result, invalid, unsupported};
 
 /// The most bytes in one array or struct.
 const AGGREGATE_BYTES_LIMIT: u64 = 1 << 48;
-
-/// Integers are aligned to their size, up to this many bytes.
-const WIDEST_INTEGER_ALIGNMENT: u64 = 8;
 
 /// What a type is made of. An aggregate is an index into [`Aggregates::layouts`].
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,21 +42,11 @@ pub struct Aggregates {
     pub members: Vec<(u64, Shape)>,
 }
 
-impl Layout {
-    #[inline]
-    pub fn of(ty: Type) -> Self {
-        let natural = u64::from(ty.bytes()).next_power_of_two();
-        let is_integer = ty.kind() == Kind::Int && ty.lanes() == 1;
-        let align = if is_integer { natural.min(WIDEST_INTEGER_ALIGNMENT) } else { natural };
-        Self { size: (u64::from(ty.bytes()) + align - 1) & !(align - 1), align }
-    }
-}
-
 impl Aggregates {
     #[inline]
     pub fn layout(&self, shape: Shape) -> Layout {
         match shape {
-            Shape::Value(ty) => Layout::of(ty),
+            Shape::Value(ty) => Layout { size: ty.stride().into(), align: ty.alignment().into() },
             Shape::Aggregate(index) => self.layouts[index as usize].0,
         }
     }
@@ -176,7 +163,7 @@ impl Parser<'_> {
         if lanes == 0 || element.lanes() != 1 {
             return invalid(loc, "a vector must hold one or more scalars");
         }
-        if lanes == 1 && element.bytes() > WIDEST_INTEGER_ALIGNMENT as u32 {
+        if lanes == 1 && element.alignment() < element.bytes() {
             return unsupported(loc, format_args!("`<1 x {element}>`, which is not laid out as its element is,"));
         }
         vector_of(element, lanes, loc)

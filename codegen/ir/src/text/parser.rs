@@ -142,8 +142,14 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    /// Hands the rest of the line to the instruction tables.
     fn assembly(&mut self) -> Result<()> {
-        Err(self.expected("no code"))
+        let (loc, span) = (self.loc(), self.lexer.span());
+        let line = self.lexer.source()[span.start..].split(['\n', ';']).next().unwrap_or_default();
+        self.f.code.push(line.trim_end().parse().map_err(|error| loc.error(format!("{error}")))?);
+        self.lexer.bump(line.len().saturating_sub(span.len()));
+        self.eat(self.token);
+        Ok(())
     }
 
     fn param(&mut self) -> Result<Value> {

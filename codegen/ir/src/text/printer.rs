@@ -92,7 +92,7 @@ impl Printer<'_, '_> {
         if f.stage >= Stage::Allocate {
             writeln!(self.out, ":")?;
             let code = &f.code[data.code.start as usize..data.code.end as usize];
-            return code.iter().try_for_each(|inst| writeln!(self.out, "  {inst:?}"));
+            return code.iter().try_for_each(|inst| writeln!(self.out, "  {inst}"));
         }
         self.list("(", f.params(block), ")", Self::param)?;
         self.list(" lanes(", f.list(data.lane_params), ")", Self::param)?;

@@ -1,6 +1,6 @@
 //! Machine IR against the operand constraints of `rules/isa/`, and allocated code against its blocks.
 
-use wavelift_isa::{Accepts, Info, Operand, OperandInfo};
+use wavelift_isa::{Accepts, Info, Operand, OperandInfo, Slot};
 
 use super::{ensure, ensure_node, live_nodes, mistyped};
 use crate::{Block, Function, Kind, Op, Result, Stage, Type, Value, field};
@@ -27,9 +27,15 @@ fn fits_instruction(f: &Function, info: &Info, value: Value) -> bool {
         Some(def) => holds(def, ty),
         None => ty == Type::VOID || ty == Type::EXEC || ty == Type::SCC && info.writes_scc,
     };
-    result_fits
-        && args.len() == info.uses.len()
-        && info.uses.iter().zip(args).all(|(operand, arg)| accepts(f, operand, *arg))
+    let operands = || info.uses.iter().zip(args);
+    // Beside a scalar base, the vector part of an address is a 32-bit offset.
+    let has_base =
+        operands().any(|(operand, arg)| operand.slot == Slot::Base && operand.optional && f.nodes[*arg].op != Op::OFF);
+    let fits = |(operand, arg): (&OperandInfo, &Value)| match operand.slot {
+        Slot::Address if has_base => accepts(f, &OperandInfo { dwords: 1, ..*operand }, *arg),
+        _ => accepts(f, operand, *arg),
+    };
+    result_fits && args.len() == info.uses.len() && operands().all(fits)
 }
 
 fn accepts(f: &Function, operand: &OperandInfo, value: Value) -> bool {

@@ -1,0 +1,87 @@
+//! Times wavelift beside LLVM 22, both in this process and on one thread: `cargo run --release -p wavelift-bench`.
+
+mod llvm;
+
+use std::error::Error;
+use std::time::{Duration, Instant};
+
+use clap::Parser;
+use wavelift::{Compiler, Emit, OptLevel, Options, Stage};
+use wavelift_bench::{Kernel, PROCESSOR};
+
+use crate::llvm::{Level, Llvm};
+
+/// Time wavelift beside LLVM 22. Each figure is the best of several runs
+#[derive(Parser)]
+struct Args {
+    /// Only the kernels whose names hold this
+    #[arg(default_value = "")]
+    filter: String,
+    /// wavelift's optimisation level
+    #[arg(short = 'O', default_value_t = 1, value_parser = clap::value_parser!(u8).range(0..=2))]
+    level: u8,
+    /// Runs of wavelift for each kernel
+    #[arg(long, default_value = "50")]
+    runs: std::num::NonZeroU32,
+    /// Runs of LLVM for each kernel; 0 leaves LLVM out
+    #[arg(long, default_value_t = 3)]
+    llvm_runs: u32,
+}
+
+/// The stages at which a pass ends, with a heading for each.
+const PASSES: [(Stage, &str); 7] = [
+    (Stage::Translate, "read"),
+    (Stage::Prepare, "prepare"),
+    (Stage::Fold, "rewrite"),
+    (Stage::Linearize, "linear."),
+    (Stage::Schedule, "sched."),
+    (Stage::Allocate, "alloc."),
+    (Stage::Finish, "finish"),
+];
+
+/// One run of wavelift: the time in each pass, in emitting, and in all.
+type Run = Vec<Duration>;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let args = Args::parse();
+    if cfg!(debug_assertions) {
+        println!("This build is not optimised: run it with --release.");
+    }
+    let load = || Llvm::load(PROCESSOR).inspect_err(|error| println!("Timing only wavelift, without LLVM 22: {error}"));
+    let llvm = (args.llvm_runs > 0).then(load).and_then(Result::ok);
+    let level = [OptLevel::O0, OptLevel::O1, OptLevel::O2][usize::from(args.level)];
+    let mut compiler = Compiler::new(Options { level, timed: true, ..Options::new(PROCESSOR.parse()?) });
+
+    let own = PASSES.map(|(_, heading)| heading).into_iter().chain(["emit", "total"]);
+    let theirs = llvm.iter().flat_map(|_| ["LLVM O0", "ratio", "LLVM O3", "ratio"]);
+    println!("{:27}{}", "microseconds", own.chain(theirs).map(|heading| format!("{heading:>8}")).collect::<String>());
+    let mut ratios = [Vec::new(), Vec::new()];
+    for kernel in Kernel::all()?.iter().filter(|kernel| kernel.name.contains(&args.filter)) {
+        let runs = (0..args.runs.get()).map(|_| run(&mut compiler, kernel)).collect::<Result<Vec<_>, _>>()?;
+        let best = runs.into_iter().min_by_key(|run| run.last().copied()).unwrap_or_default();
+        let mut row: String = best.iter().map(|time| format!("{:8.1}", time.as_secs_f64() * 1e6)).collect();
+        for (level, ratios) in [Level::O0, Level::O3].into_iter().zip(&mut ratios) {
+            // LLVM 22 cannot read the newest Triton's dialect.
+            let time = |llvm: &Llvm| {
+                (0..args.llvm_runs).map(|_| llvm.time(&kernel.text, level, kernel.is_unoptimised()).ok()).min()?
+            };
+            if let Some((theirs, ours)) = llvm.as_ref().and_then(time).zip(best.last()) {
+                ratios.push(theirs.div_duration_f64(*ours));
+                row += &format!("{:8}{:7.0}x", theirs.as_micros(), theirs.div_duration_f64(*ours));
+            }
+        }
+        println!("{:27}{row}", kernel.name);
+    }
+    for (name, ratios) in ["-O0", "-O3"].iter().zip(&ratios).filter(|(_, ratios)| !ratios.is_empty()) {
+        let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
+        println!("{mean:.1} times as fast as LLVM {name} (geometric mean of {} kernels)", ratios.len());
+    }
+    Ok(())
+}
+
+fn run(compiler: &mut Compiler, kernel: &Kernel) -> Result<Run, String> {
+    let start = Instant::now();
+    compiler.compile(&kernel.text, Emit::CodeObject).map_err(|error| format!("{}:{error}", kernel.name))?;
+    let (total, timings) = (start.elapsed(), compiler.take_timings());
+    Ok(PASSES.iter().map(|(stage, _)| timings.stages[*stage as usize]).chain([timings.emit, total]).collect())
+}
