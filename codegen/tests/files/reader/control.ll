@@ -19,3 +19,29 @@ last:
 end:
   ret void
 }
+; gives:
+;   code_object_version 6
+;
+;   kernel "k"
+;     stage translate
+;     argument "p" p1
+;     argument "n" i32 :offset 8
+;     attributes :max_workgroup_size 1024
+;     float_mode :ieee :dx10_clamp :denormals32 :denormals16_64
+;   block0(%0: p1, %1: i32):
+;     %2 = concat i8x2 i8 1, i8 2
+;     %3 = concat i8x2 i8 1, i8 2
+;     %4 = concat i8x2 i8 0, i8 0
+;     jump -> block2
+;   block1(%5: i8x2):
+;     store %6, %0 :space global :align 2
+;     jump -> block4
+;   block2:
+;     %6 = iadd i32 %1, i32 1 :nuw
+;     %7 = slt i1 i32 7, %6
+;     brif %7 -> block3(%6), block1(%4)
+;   block3(%8: i32):
+;     %9 = isub i32 %8, i32 1
+;     switch %8, i32 0, i32 -1 -> block3(%9), block1(%3), block1(%3)
+;   block4:
+;     ret

@@ -19,3 +19,33 @@ define amdgpu_kernel void @k(ptr addrspace(1) %p) {
 !0 = !{i16 1, i16 1025}
 !1 = !{}
 !2 = !{float 2.5}
+; gives:
+;   code_object_version 6
+;
+;   kernel "k"
+;     stage translate
+;     argument "p" p1
+;     attributes :max_workgroup_size 1024
+;     float_mode :ieee :dx10_clamp :denormals32 :denormals16_64
+;   block0(%0: p1):
+;     %1 = load i16 %0 :space global :align 2 :invariant
+;     %2 = assume_zeros i16 %1 :zeros 63488
+;     %3 = load i32 %0 :space global :align 2 :volatile :order acquire :scope agent :one-space
+;     %4 = atomic i32 %0, %3 :space global :align 2 :order seq_cst :scope workgroup :coarse :rmw smax
+;     %5 = cmpxchg i32 %0, %3, %4 :space global :align 2 :order acq_rel
+;     %6 = eq i1 %5, %3
+;     fence :order release :scope wavefront
+;     %7 = slice i32 %0
+;     %8 = slice i32 %0 :at 32
+;     %9 = and i32 %8, i32 65535
+;     %10 = zext i32 i16 0
+;     %11 = shl i32 %10, i32 16 :nuw
+;     %12 = or i32 %9, %11 :disjoint
+;     %13 = trunc i32 i64 4096
+;     %14 = concat p8 %7, %12, %13, i32 0x27000
+;     %15 = buffer_load f32 %14, %3, i32 0 :policy 2
+;     %16 = fdiv f32 f32 1.0, %15 :arcp :ulps 2
+;     %17 = workitem_id i32 :axis y
+;     %18 = assume_zeros i32 %17 :zeros 0xfffffc00
+;     store %16, %0 :space global :align 2 :nontemporal
+;     ret

@@ -5,73 +5,120 @@ define amdgpu_kernel void @k() {
   call void @f()
   ret void
 }
+; gives:
+;   error: 2:13: the call to the function `@f` is not supported
+
 ; run: --stop-after translate
 define amdgpu_kernel void @k() {
   call void asm "s_nop 0", ""()
   ret void
 }
+; gives:
+;   error: 2:13: inline assembly is not supported
+
 ; run: --stop-after translate
 define amdgpu_kernel void @k() {
   %a = frem float 1.0, 2.0
   ret void
 }
+; gives:
+;   error: 2:8: the instruction `frem` is not supported
+
 ; run: --stop-after translate
 define amdgpu_kernel void @k() {
   call void @llvm.amdgcn.s.barrier.signal(i32 -1)
   ret void
 }
+; gives:
+;   error: 2:13: the intrinsic `@llvm.amdgcn.s.barrier.signal` is not supported
+
 ; run: --stop-after translate
 define amdgpu_kernel void @k(ptr addrspace(1) %p) {
   %a = load { i32, i32 }, ptr addrspace(1) %p
   ret void
 }
+; gives:
+;   error: 2:13: an aggregate (array or struct) value is not supported
+
 ; run: --stop-after translate
 define amdgpu_kernel void @k(ptr addrspace(4) byref(i32) %p) {
   ret void
 }
+; gives:
+;   error: 1:47: a `byref` argument is not supported
+
 ; run: --stop-after translate
 define amdgpu_kernel void @k(ptr addrspace(7) %p) {
   ret void
 }
+; gives:
+;   error: 1:34: `addrspace(7)` is not supported
+
 ; run: --stop-after translate
 @g = addrspace(1) global i32 0
 define amdgpu_kernel void @k() {
   store i32 0, ptr addrspace(1) @g
   ret void
 }
+; gives:
+;   error: 1:6: the global `@g`, which is not a variable in LDS, is not supported
+
 ; run: --stop-after translate
 @g = addrspace(3) global i32 1
 define amdgpu_kernel void @k() {
   store i32 0, ptr addrspace(3) @g
   ret void
 }
+; gives:
+;   error: 1:30: the initialiser of the LDS variable `@g` is not supported
+
 ; run: --stop-after translate
 define amdgpu_kernel void @k(i32 %n) {
   %a = alloca i8, i32 %n, addrspace(5)
   ret void
 }
+; gives:
+;   error: 2:3: a dynamic `alloca`, of variable size or outside the entry block, is not supported
+
 ; run: --stop-after translate
 define amdgpu_kernel void @k() strictfp {
   ret void
 }
+; gives:
+;   error: 1:32: the kernel attribute `strictfp` is not supported
+
 ; run: --stop-after translate
 define amdgpu_kernel void @k() "denormal-fp-math"="ieee,preserve-sign" {
   ret void
 }
+; gives:
+;   error: 1:32: the kernel attribute `"denormal-fp-math"="ieee,preserve-sign"` is not supported
+
 ; run: --stop-after translate
 define amdgpu_kernel void @k() "target-features"="+wavefrontsize32" {
   ret void
 }
+; gives:
+;   error: 1:32: the target feature `+wavefrontsize32` is not supported
+
 ; run: --stop-after translate
 target triple = "x86_64-unknown-linux-gnu"
 define amdgpu_kernel void @k() {
   ret void
 }
+; gives:
+;   error: 1:17: the module is for `x86_64-unknown-linux-gnu`, and wavelift compiles for `amdgcn-amd-amdhsa`
+
 ; run: --stop-after translate
 define amdgpu_ps void @shader() {
   ret void
 }
+; gives:
+;   error: 1:8: the calling convention `amdgpu_ps` is not supported
+
 ; run: --stop-after translate
 define void @f() {
   ret void
 }
+; gives:
+;   error: 1:1: a module with functions but no `amdgpu_kernel` is not supported
