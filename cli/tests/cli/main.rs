@@ -1,3 +1,4 @@
 //! Tests of the program, as a user runs it.
 
+mod compile;
 mod run;
