@@ -4,8 +4,8 @@
 //! use wavelift::{Compiler, Emit, Options};
 //!
 //! let mut compiler = Compiler::new(Options::new("gfx942".parse()?));
-//! let compiled = compiler.compile("define amdgpu_kernel void @nothing() { ret void }", Emit::Ir)?;
-//! assert_eq!(compiled.module.functions[0].name, "nothing");
+//! let compiled = compiler.compile("define amdgpu_kernel void @nothing() { ret void }", Emit::CodeObject)?;
+//! assert!(compiled.bytes.starts_with(b"\x7fELF"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!

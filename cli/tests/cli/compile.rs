@@ -5,7 +5,8 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-const GOOD: &str = "define amdgpu_kernel void @k(ptr addrspace(1) %p) {\n  store i32 7, ptr addrspace(1) %p\n  ret void\n}\n";
+const GOOD: &str =
+    "define amdgpu_kernel void @k(ptr addrspace(1) %p) {\n  store i32 7, ptr addrspace(1) %p\n  ret void\n}\n";
 const BAD: &str = "define amdgpu_kernel void @k() {\n  %r = frem float 1.0, 2.0\n  ret void\n}\n";
 
 /// A directory with a few inputs, in which the program runs.
@@ -44,7 +45,9 @@ fn every_route_gives_the_same_code_object() {
     let (code, object, errors) = folder.compile("- -o -");
     assert!(code == 0 && object.starts_with(b"\x7fELF"), "{errors}");
     folder.write("old.hsaco", b"old");
-    for arguments in ["a.ll", "a.ll -o old.hsaco", "a.ll b.v2.ll -j2 --out-dir out", "a.ll --stop-after fold -o c.wl", "c.wl"] {
+    for arguments in
+        ["a.ll", "a.ll -o old.hsaco", "a.ll b.v2.ll -j2 --out-dir out", "a.ll --stop-after fold -o c.wl", "c.wl"]
+    {
         assert_eq!(folder.compile(arguments), (0, Vec::new(), String::new()), "{arguments}");
     }
     for name in ["a.hsaco", "old.hsaco", "out/a.hsaco", "out/b.v2.hsaco", "c.hsaco"] {

@@ -71,6 +71,7 @@ fn is_amdgpu_hint(key: &str) -> bool {
         || matches!(
             key,
             "agpr-alloc"
+                | "max-memory-clause"
                 | "max-num-workgroups"
                 | "memory-bound"
                 | "num-sgpr"

@@ -159,6 +159,7 @@ impl<'a> Cursor<'a> {
         let value = match self.bytes() {
             _ if self.token != Token::Integer => return self.expected("an integer"),
             digits @ [b'0'..=b'9', ..] if digits.len() < 10 => crate::token::number(digits).map(i128::from),
+            [b'u', ..] => i128::from_str_radix(&self.text()["u0x".len()..], 16).ok(),
             _ => self.text().parse().ok(),
         };
         let Some(value) = value.and_then(|value| T::try_from(value).ok()) else {

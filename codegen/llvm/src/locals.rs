@@ -2,6 +2,8 @@
 //!
 //! A value used before its definition gets a stand-in node.
 
+use std::mem::{replace, take};
+
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::ReservedValue;
 use wavelift_ir::{Block, Function, Loc, Op, Type, Value, ValueList};
@@ -62,12 +64,15 @@ pub struct Locals {
     /// The label of each edge, in order.
     labels: Vec<Use>,
     incoming: Vec<Incoming>,
+    /// The edges into blocks with phis, unreachable ones too: target, source and index there.
+    joins: Vec<(Block, Block, usize)>,
     /// Uses before the definition: the stand-in, and the block of the use.
     early: Vec<(Use, Value, Block)>,
     /// Uses outside the block of the definition: that block, and the block of the use.
     distant: Vec<(Block, Block, Loc)>,
     /// For the block whose phis are being resolved, the arguments of each predecessor.
     arguments: Vec<Value>,
+    /// By predecessor: the block that it was last seen to lead to, and where its arguments start.
     rows: Vec<(Block, usize)>,
 }
 
@@ -98,6 +103,7 @@ impl<'a> Parser<'a> {
         (locals.next_number, locals.sparse_from) = (0, length as u32);
         locals.labels.clear();
         locals.incoming.clear();
+        locals.joins.clear();
         locals.early.clear();
         locals.distant.clear();
         self.local_names = Default::default();
@@ -156,7 +162,7 @@ impl<'a> Parser<'a> {
         if table.len() <= index {
             table.resize(index + 64, Default::default());
         }
-        match std::mem::replace(&mut table[index], (definition, self.block.as_u32())) {
+        match replace(&mut table[index], (definition, self.block.as_u32())) {
             (Definition::Missing, _) => Ok(()),
             _ => self.misnamed(loc, "is defined twice"),
         }
@@ -226,11 +232,10 @@ impl<'a> Parser<'a> {
     pub fn resolve_locals(&mut self) -> Result<()> {
         self.resolve_labels()?;
         self.resolve_early_uses()?;
-        if self.f.blocks.len() == 1 {
-            return Ok(());
-        }
-        self.cfg.compute(&self.f);
         self.resolve_phis()?;
+        if !self.locals.distant.is_empty() {
+            self.cfg.compute(&self.f);
+        }
         let misplaced =
             |&&(home, block, _): &&(_, _, Loc)| self.cfg.is_reachable(block) && !self.cfg.dominates(home, block);
         self.locals
@@ -245,10 +250,14 @@ impl<'a> Parser<'a> {
         for block in self.f.blocks.keys() {
             for (edge, label) in (0..self.f.blocks[block].edges.len()).zip(&mut labels) {
                 let label = self.locals.labels[label];
-                self.f.blocks[block].edges[edge].target = match self.block_named(label)? {
-                    Block::ENTRY => return self.misnamed(label.loc, "is the entry block, to which nothing may branch"),
-                    target => target,
-                };
+                let target = self.block_named(label)?;
+                if target == Block::ENTRY {
+                    return self.misnamed(label.loc, "is the entry block, to which nothing may branch");
+                }
+                self.f.blocks[block].edges[edge].target = target;
+                if !self.f.blocks[target].params.is_empty() {
+                    self.locals.joins.push((target, block, edge));
+                }
             }
         }
         Ok(())
@@ -278,36 +287,42 @@ impl<'a> Parser<'a> {
 
     /// Turns each block's phis into the arguments of the edges that lead to it.
     fn resolve_phis(&mut self) -> Result<()> {
-        let incoming = std::mem::take(&mut self.locals.incoming);
+        let (incoming, mut joins) = (take(&mut self.locals.incoming), take(&mut self.locals.joins));
+        joins.sort_unstable();
         self.locals.rows.clear();
         self.locals.rows.resize(self.f.blocks.len(), (Block::ENTRY, 0));
+        let mut later = &joins[..];
         for phis in incoming.chunk_by(|a, b| a.block == b.block) {
-            let (block, width) = (phis[0].block, self.f.params(phis[0].block).len());
-            // A phi has an entry for each edge, so a table larger than this is sure to have a hole.
-            if self.cfg.preds(block).len() * width > phis.len() {
-                return invalid(
-                    self.f.nodes[self.f.params(block)[0]].loc,
-                    "a phi of this block lacks an entry for some edge",
-                );
-            }
-            for (row, &(pred, _)) in self.cfg.preds(block).iter().enumerate() {
-                self.locals.rows[pred.index()] = (block, row * width);
-            }
-            self.locals.arguments.clear();
-            self.locals.arguments.resize(self.cfg.preds(block).len() * width, Value::reserved_value());
-            phis.iter().try_for_each(|incoming| self.place(incoming))?;
-            for &(pred, edge) in self.cfg.preds(block) {
-                let args = &self.locals.arguments[self.locals.rows[pred.index()].1..][..width];
-                if let Some(hole) = args.iter().position(Value::is_reserved_value) {
-                    return invalid(
-                        self.f.nodes[self.f.params(block)[hole]].loc,
-                        "the phi lacks an entry for some edge",
-                    );
-                }
-                self.f.blocks[pred].edges[edge].args = ValueList::from_slice(args, &mut self.f.lists);
-            }
+            let edges;
+            (edges, later) = later.split_at(later.partition_point(|(target, ..)| *target == phis[0].block));
+            self.resolve_block(phis, edges)?;
         }
-        self.locals.incoming = incoming;
+        (self.locals.incoming, self.locals.joins) = (incoming, joins);
+        Ok(())
+    }
+
+    fn resolve_block(&mut self, phis: &[Incoming], edges: &[(Block, Block, usize)]) -> Result<()> {
+        let (block, width) = (phis[0].block, self.f.params(phis[0].block).len());
+        let lacking = |f: &Function, param: usize| {
+            invalid(f.nodes[f.params(block)[param]].loc, "a phi lacks an entry for some edge")
+        };
+        // A phi has an entry for each edge, so a table larger than this is sure to have a hole.
+        if edges.len() * width > phis.len() {
+            return lacking(&self.f, 0);
+        }
+        for (row, &(_, pred, _)) in edges.iter().enumerate() {
+            self.locals.rows[pred.index()] = (block, row * width);
+        }
+        self.locals.arguments.clear();
+        self.locals.arguments.resize(edges.len() * width, Value::reserved_value());
+        phis.iter().try_for_each(|incoming| self.place(incoming))?;
+        for &(_, pred, edge) in edges {
+            let args = &self.locals.arguments[self.locals.rows[pred.index()].1..][..width];
+            if let Some(hole) = args.iter().position(Value::is_reserved_value) {
+                return lacking(&self.f, hole);
+            }
+            self.f.blocks[pred].edges[edge].args = ValueList::from_slice(args, &mut self.f.lists);
+        }
         Ok(())
     }
 
@@ -322,7 +337,7 @@ impl<'a> Parser<'a> {
         if successor != block {
             return self.misnamed(label.loc, "is not a predecessor of the phi's block");
         }
-        let earlier = std::mem::replace(&mut self.locals.arguments[row + param as usize], value);
+        let earlier = replace(&mut self.locals.arguments[row + param as usize], value);
         if earlier.is_reserved_value() || earlier == value || name.is_none() && same_constant(&self.f, earlier, value) {
             return Ok(());
         }

@@ -143,7 +143,7 @@ pub enum Token {
     Metadata,
     #[token("\"", close_quote)]
     Text,
-    #[regex("-?[0-9]+")]
+    #[regex("-?[0-9]+|u0x[0-9a-fA-F]+")]
     Integer,
     #[regex(r"[-+]?[0-9]+\.[0-9]*([eE][-+]?[0-9]+)?")]
     #[regex("(0x[HRKLM]?|f0x)[0-9a-fA-F]+")]

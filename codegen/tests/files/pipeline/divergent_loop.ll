@@ -137,3 +137,97 @@ done:
 ;   block6:
 ;     %17 = s_mov_b64 exec %6
 ;     ret
+
+; run:
+; gives:
+;   	.amdgcn_target "amdgcn-amd-amdhsa--gfx942"
+;   	.amdhsa_code_object_version 6
+;
+;   	.text
+;   	.protected halve
+;   	.globl halve
+;   	.balign 256
+;   	.type halve,@function
+;   halve:
+;   	s_load_dwordx4 s[4:7], s[0:1], 0x0
+;   	s_waitcnt lgkmcnt(0)
+;   	v_cmp_lt_u32_e64 s[0:1], v0, s6
+;   	s_and_saveexec_b64 s[2:3], s[0:1]
+;   	s_cbranch_execz .LBB0_5
+;   	s_mov_b64 s[6:7], exec
+;   	v_mov_b32_e32 v1, v0
+;   .LBB0_2:
+;   	v_lshrrev_b32_e32 v2, 1, v1
+;   	v_and_b32_e32 v1, 1, v1
+;   	v_cmp_ne_u32_e32 vcc, 0, v1
+;   	s_and_b64 exec, exec, vcc
+;   	s_cbranch_execz .LBB0_4
+;   	v_mov_b32_e32 v1, v2
+;   	s_branch .LBB0_2
+;   .LBB0_4:
+;   	s_mov_b64 exec, s[6:7]
+;   	v_mov_b32_e32 v1, v2
+;   	v_lshlrev_b32_e32 v0, 2, v0
+;   	global_store_dword v0, v1, s[4:5]
+;   .LBB0_5:
+;   	s_endpgm
+;   	.size halve, .-halve
+;
+;   	.rodata
+;   	.balign 64
+;   	.amdhsa_kernel halve
+;   		.amdhsa_group_segment_fixed_size 0
+;   		.amdhsa_private_segment_fixed_size 0
+;   		.amdhsa_kernarg_size 12
+;   		.amdhsa_user_sgpr_count 2
+;   		.amdhsa_user_sgpr_dispatch_ptr 0
+;   		.amdhsa_user_sgpr_kernarg_segment_ptr 1
+;   		.amdhsa_enable_private_segment 0
+;   		.amdhsa_system_sgpr_workgroup_id_x 0
+;   		.amdhsa_system_sgpr_workgroup_id_y 0
+;   		.amdhsa_system_sgpr_workgroup_id_z 0
+;   		.amdhsa_system_vgpr_workitem_id 0
+;   		.amdhsa_next_free_vgpr 3
+;   		.amdhsa_next_free_sgpr 8
+;   		.amdhsa_accum_offset 4
+;   		.amdhsa_float_denorm_mode_32 3
+;   		.amdhsa_float_denorm_mode_16_64 3
+;   		.amdhsa_dx10_clamp 1
+;   		.amdhsa_ieee_mode 1
+;   	.end_amdhsa_kernel
+;
+;   	.text
+;   	.balignl 64, 0xbf800000
+;   	.fill 256, 4, 0xbf800000
+;
+;   	.amdgpu_metadata
+;   ---
+;   amdhsa.kernels:
+;     - .name: !str "halve"
+;       .symbol: !str "halve.kd"
+;       .args:
+;         - .name: !str "p"
+;           .offset: 0
+;           .size: 8
+;           .value_kind: global_buffer
+;           .address_space: global
+;         - .name: !str "n"
+;           .offset: 8
+;           .size: 4
+;           .value_kind: by_value
+;       .kernarg_segment_size: 12
+;       .kernarg_segment_align: 8
+;       .group_segment_fixed_size: 0
+;       .private_segment_fixed_size: 0
+;       .max_flat_workgroup_size: 1024
+;       .wavefront_size: 64
+;       .sgpr_count: 14
+;       .vgpr_count: 3
+;       .agpr_count: 0
+;       .sgpr_spill_count: 0
+;       .vgpr_spill_count: 0
+;       .uses_dynamic_stack: false
+;   amdhsa.target: !str "amdgcn-amd-amdhsa--gfx942"
+;   amdhsa.version: [1, 2]
+;   ...
+;   	.end_amdgpu_metadata

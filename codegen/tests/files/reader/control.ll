@@ -45,3 +45,29 @@ end:
 ;     switch %8, i32 0, i32 -1 -> block3(%9), block1(%3), block1(%3)
 ;   block4:
 ;     ret
+
+; run: --stop-after prepare
+define amdgpu_kernel void @unreachable_predecessor(ptr addrspace(1) %p) {
+entry:
+  br label %join
+dead:
+  br label %join
+join:
+  %x = phi i64 [ 1, %dead ], [ u0xff00000000, %entry ]
+  store i64 %x, ptr addrspace(1) %p
+  ret void
+}
+; gives:
+;   code_object_version 6
+;
+;   kernel "unreachable_predecessor"
+;     stage prepare
+;     argument "p" p1
+;     attributes :max_workgroup_size 1024
+;     float_mode :ieee :dx10_clamp :denormals32 :denormals16_64
+;   block0:
+;     %0 = kernarg_segment i64
+;     %1 = load i32x2 %0 :space constant :align 4 :invariant
+;     %2 = slice i64 %1
+;     store i64 0xff00000000, %2 :space global :align 3
+;     ret

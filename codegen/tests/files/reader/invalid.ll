@@ -97,7 +97,7 @@ b:
   ret void
 }
 ; gives:
-;   error: 6:3: a phi of this block lacks an entry for some edge
+;   error: 6:3: a phi lacks an entry for some edge
 
 ; run: --stop-after translate
 define amdgpu_kernel void @k() {
