@@ -58,6 +58,8 @@ struct Walk<'a> {
     free: RegisterSet,
     /// What the current run of instructions with [`Hint::Apart`] has read.
     replayed: RegisterSet,
+    /// If the current state has decided the entry of the next block: the registers that carry over unchanged.
+    carried: RegisterSet,
     /// The tier to stay within.
     goal: Register,
     now: Inst,
@@ -83,8 +85,8 @@ pub(crate) fn run(
     out.reset(f.operands.len());
 
     let goal = tier(machine, liveness.pressure).unwrap_or(REGISTERS as Register);
-    let (free, replayed) = (machine.usable, RegisterSet::default());
-    let mut walk = Walk { f, machine, liveness, state, out, free, replayed, goal, now: Inst(0), around: None };
+    let (free, (replayed, carried)) = (machine.usable, Default::default());
+    let mut walk = Walk { f, machine, liveness, state, out, free, replayed, carried, goal, now: Inst(0), around: None };
     f.blocks.keys().try_for_each(|block| walk.block(block))?;
 
     out.move_starts.push(out.moves.len() as u32);
@@ -117,7 +119,7 @@ impl Walk<'_> {
         }
         for &(edge, target) in f.edges_of(block) {
             self.advance(edge);
-            self.leave(target)?;
+            self.leave(block, target)?;
         }
         Ok(())
     }

@@ -93,7 +93,9 @@ impl Bundles {
         for operand in f.operands.values().filter(|operand| operand.class != Class::ANY) {
             let first = &f.values[f.dwords(operand.tuple)[0]];
             let bundle = &mut self.bundles[first.group as usize];
-            if let Some(narrower) = bundle.narrowed(operand.class, 0, first.offset.into(), operand.tuple.width()) {
+            if (bundle.class, bundle.phase, first.offset) != (operand.class, 0, 0)
+                && let Some(narrower) = bundle.narrowed(operand.class, 0, first.offset.into(), operand.tuple.width())
+            {
                 *bundle = narrower;
             }
         }

@@ -5,9 +5,9 @@ pub const MAX_SGPRS: u16 = 102;
 /// The SGPRs that every wave is given beyond its numbered ones: VCC, XNACK_MASK and FLAT_SCRATCH.
 pub const RESERVED_SGPRS: u16 = 6;
 /// SGPRs and VGPRs are handed out in blocks of this many.
-const REGISTER_BLOCK: u16 = 8;
+pub const REGISTER_BLOCK: u16 = 8;
 /// The first AGPR lies at a multiple of this in the file that it shares with the VGPRs.
-const ACCUMULATOR_ALIGN: u16 = 4;
+pub const ACCUMULATOR_ALIGN: u16 = 4;
 
 /// A value that the hardware can put in registers at launch. Those that are enabled lie in this order from s0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

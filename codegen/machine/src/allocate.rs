@@ -6,6 +6,7 @@
 
 mod branches;
 mod budget;
+mod constraints;
 mod describe;
 mod moves;
 #[cfg(test)]

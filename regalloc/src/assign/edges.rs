@@ -17,8 +17,9 @@ const RELOAD_HORIZON: usize = 1024;
 impl Walk<'_> {
     /// Takes up the state in which `block` starts.
     pub(super) fn enter(&mut self, block: Block) {
-        self.occupied().iter().for_each(|register| self.vacate(register));
-        for index in self.state.entries[block.index()].clone().unwrap_or_default() {
+        let carried = std::mem::take(&mut self.carried);
+        (self.occupied() - carried).iter().for_each(|register| self.vacate(register));
+        for index in self.state.entries[block.index()].clone().unwrap_or_default().skip(carried.len() as usize) {
             let (value, register) = self.state.residents[index as usize];
             self.occupy(register, value);
         }
@@ -26,18 +27,22 @@ impl Walk<'_> {
     }
 
     /// Makes the moves of the current edge.
-    pub(super) fn leave(&mut self, target: Block) -> Result<(), Error> {
+    pub(super) fn leave(&mut self, source: Block, target: Block) -> Result<(), Error> {
         let (f, head) = (self.f, self.f.blocks[target].head);
+        let mut unchanged = RegisterSet::default();
         let entry = match self.state.entries[target.index()].clone() {
             Some(entry) => entry,
             None => {
                 let start = self.state.residents.len() as u32;
-                self.decide_entry(target);
+                unchanged = self.decide_entry(target);
+                if head == f.end_of(source) {
+                    self.carried = unchanged;
+                }
                 self.state.entries[target.index()].insert(start..self.state.residents.len() as u32).clone()
             }
         };
         let entry = entry.start as usize..entry.end as usize;
-        for index in entry.clone() {
+        for index in entry.clone().skip(unchanged.len() as usize) {
             let (value, register) = self.state.residents[index];
             if self.register(value) != Some(register) && f.values[value].def != head {
                 self.state.copy.set(register, self.location(value)?);
@@ -66,8 +71,9 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Appends the residents of `target`: what stays in its register, then the parameters.
-    fn decide_entry(&mut self, target: Block) {
+    /// Appends the residents of `target`: what stays in its register, then the parameters. Gives the registers of
+    /// the first residents, which are known to be in place now.
+    fn decide_entry(&mut self, target: Block) -> RegisterSet {
         let (f, head, start) = (self.f, self.f.blocks[target].head, self.state.residents.len());
         let mut available = self.machine.usable;
         for register in self.occupied().iter() {
@@ -77,8 +83,10 @@ impl Walk<'_> {
                 available.remove(register);
             }
         }
+        let mut unchanged = self.machine.usable - available;
         if self.liveness.pressure > self.machine.usable.len() {
             self.relieve(target, start, &mut available);
+            unchanged = RegisterSet::default();
         }
 
         // Parameters that need no move choose first.
@@ -108,6 +116,7 @@ impl Walk<'_> {
                 }
             }
         }
+        unchanged
     }
 
     fn needs_register(&self, param: Value) -> bool {

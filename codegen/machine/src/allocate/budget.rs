@@ -1,6 +1,7 @@
 //! How many registers a kernel may have, and where its spill slots lie.
 
 use wavelift_ir::{Function, Resources};
+use wavelift_isa::abi::{ACCUMULATOR_ALIGN, MAX_SGPRS, REGISTER_BLOCK, RESERVED_SGPRS};
 use wavelift_isa::{Feature, Reg, Target};
 use wavelift_regalloc::{Allocation, FILE_SIZE, Machine, Register, RegisterSet};
 
@@ -9,16 +10,11 @@ use super::{AllocateOptions, Bank, PerBank};
 /// VCC, as the allocator numbers it.
 pub const VCC: Register = Reg::VCC.index as Register;
 
-/// The SGPRs that have numbers.
-const SGPRS: u16 = 102;
-/// VCC, the XNACK mask and the flat scratch base, which count as SGPRs.
-const SPECIAL_SGPRS: u16 = 6;
+/// The waves of a workgroup are spread over this many register files.
 const SIMDS_PER_UNIT: u32 = 4;
-const VGPR_GRANULE: u32 = 8;
-/// The AGPRs start at a multiple of this.
-const ACCUM_OFFSET_GRANULE: u16 = 4;
+
 /// The register counts past which a wave of occupancy is lost.
-const SGPR_TIERS: [Register; 2] = [94, 102];
+const SGPR_TIERS: [Register; 2] = [94, MAX_SGPRS];
 const VGPR_TIERS: [Register; 7] = [64, 72, 80, 96, 128, 168, 256];
 /// The largest offset that a scratch access holds.
 const MAX_SCRATCH_OFFSET: u32 = 4095;
@@ -39,11 +35,11 @@ impl Budget {
     pub fn new(f: &Function, target: &Target, options: &AllocateOptions, needs_agprs: bool) -> Self {
         let files = if target.has(Feature::HasMatrixCores) { 2 } else { 1 };
         let waves = f.attributes.max_workgroup_size.div_ceil(target.wave_size() * SIMDS_PER_UNIT).max(1);
-        let share = files * u32::from(FILE_SIZE) / waves / VGPR_GRANULE * VGPR_GRANULE;
-        let vector = options.max_vgprs.map_or(share, |max| share.min(max.into())) as u16;
-        let sgprs = options.max_sgprs.map_or(SGPRS, |max| max.saturating_sub(SPECIAL_SGPRS).min(SGPRS));
+        let share = (files * u32::from(FILE_SIZE) / waves) as u16 / REGISTER_BLOCK * REGISTER_BLOCK;
+        let vector = options.max_vgprs.map_or(share, |max| share.min(max));
+        let sgprs = options.max_sgprs.map_or(MAX_SGPRS, |max| max.saturating_sub(RESERVED_SGPRS).min(MAX_SGPRS));
         let agprs =
-            if needs_agprs { vector.saturating_sub((vector / 2).next_multiple_of(ACCUM_OFFSET_GRANULE)) } else { 0 };
+            if needs_agprs { vector.saturating_sub((vector / 2).next_multiple_of(ACCUMULATOR_ALIGN)) } else { 0 };
         Self { sgprs, vector, agprs, has_scratch_pointer: false, lanes: target.wave_size() }
     }
 
@@ -111,7 +107,7 @@ impl SpillSpace {
         let (scalar, vector) = (&allocations[Bank::Scalar], &allocations[Bank::Vector]);
         let (first_carrier, carriers) = (vector.used().end_within(0..FILE_SIZE), budget.carriers(scalar));
         let first_agpr = vector.used().end_within(FILE_SIZE..2 * FILE_SIZE) - FILE_SIZE;
-        let used = (first_carrier + carriers).next_multiple_of(ACCUM_OFFSET_GRANULE) + first_agpr;
+        let used = (first_carrier + carriers).next_multiple_of(ACCUMULATOR_ALIGN) + first_agpr;
         let left = budget.vector.saturating_sub(used).min(FILE_SIZE - first_agpr);
         let agprs = vector.slots().min(left.into()) as u16;
         let first_byte = f.resources.scratch_bytes.next_multiple_of(4);

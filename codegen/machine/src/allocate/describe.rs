@@ -1,12 +1,12 @@
-//! Describes machine IR to the allocator, with the constraints of the instruction tables.
+//! Describes machine IR to the allocator.
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
-use wavelift_ir::{Block, Edge, Function, Kind, Loc, Op, Result, Type, Value, ValueList, field};
-use wavelift_isa::{Accepts, Feature, Form, Info, Opcode, OperandInfo, Setting, Slot, Target, Unit};
-use wavelift_regalloc::{self as regalloc, Class, FILE_SIZE, Hint, Inst, Operand, Tuple};
+use wavelift_ir::{Block, Edge, Function, Loc, Op, Result, Type, Value, ValueList, field};
+use wavelift_isa::{Accepts, Form, Info, Opcode, Target, Unit};
+use wavelift_regalloc::{self as regalloc, Class, Hint, Inst, Operand, Tuple};
 
-use super::budget::VCC;
+use super::constraints::{Constraints, accepts, bank_of, form, home_bank, own_width, registers_read};
 use super::{Bank, PerBank};
 
 /// The bank and width of each launch register, in the order in which the hardware packs those that are enabled.
@@ -51,8 +51,7 @@ pub struct Description {
     pub needs_agprs: bool,
     /// The registers of each value, and of each instruction's second result.
     tuples: SecondaryMap<Value, [Tuple; 2]>,
-    aligns_vectors: bool,
-    replays: bool,
+    constraints: Constraints,
 }
 
 impl Description {
@@ -62,9 +61,7 @@ impl Description {
         self.blocks.clear();
         self.tuples.clear();
         self.tuples.resize(f.nodes.len());
-        (self.inputs, self.needs_agprs) = (0, false);
-        self.aligns_vectors = target.has(Feature::HasAlignedVgprTuples);
-        self.replays = target.xnack != Setting::Off;
+        (self.constraints, self.needs_agprs) = (Constraints::new(target), false);
 
         for (block, data) in &f.blocks {
             let heads = PerBank(self.banks.0.each_mut().map(regalloc::Function::begin_block));
@@ -72,7 +69,7 @@ impl Description {
             for bank in Bank::ALL {
                 for &param in f.list(graph(f, block, bank).0) {
                     let width = width_in(f, param, bank)?;
-                    let class = self.class(bank, Accepts::VgprOrAgpr, width);
+                    let class = self.constraints.class(bank, Accepts::VgprOrAgpr, width);
                     self.tuples[param][0] = self.banks[bank].write(width, class, Hint::None).1;
                 }
             }
@@ -183,12 +180,13 @@ impl Description {
             return Err(place(f, node).error(format!("`{}` takes {} operands", info.name, info.uses.len())));
         }
         let form = form(f, info, args);
+        self.needs_agprs |= info.defs.iter().chain(info.uses).any(|operand| operand.accepts == Accepts::Agpr);
         let mut step = Step { node, form, is_constant: false, defs: [None; 2], uses: [None; 4], ends: starts };
         let mut tuples = [Tuple::default(); 4];
         for (position, (&arg, operand)) in args.iter().zip(info.uses).enumerate() {
             let Some((bank, width)) = registers_read(f, arg, operand) else { continue };
             let tuple = self.tuple(f, node, arg, bank, width)?;
-            let class = self.class(bank, accepts(operand, form), width);
+            let class = self.constraints.class(bank, accepts(operand, form), width);
             self.begin_once(bank, starts);
             let placed = |operand| Some(Placed { bank, dwords: width as u8, operand });
             // An accumulator is tied by choice: it stays in place, and in the result's file.
@@ -201,7 +199,7 @@ impl Description {
             let twin = (0..position).find(|&other| {
                 tuples[other] == tuple
                     && step.uses[other].is_some_and(|other| other.bank == bank)
-                    && self.class(bank, accepts(&info.uses[other], form), width) == class
+                    && self.constraints.class(bank, accepts(&info.uses[other], form), width) == class
             });
             step.uses[position] =
                 twin.map_or_else(|| placed(self.banks[bank].read(tuple, class)), |twin| step.uses[twin]);
@@ -213,8 +211,8 @@ impl Description {
                 continue;
             }
             let (bank, width) = (home_bank(result.accepts), own_width(result));
-            let class = self.class(bank, accepts(result, form), width);
-            let hint = self.hint(f, insts, index, result, &step);
+            let class = self.constraints.class(bank, accepts(result, form), width);
+            let hint = self.constraints.hint(f, insts, index, result, step.uses[2]);
             self.begin_once(bank, starts);
             let write = if result.early_clobber { regalloc::Function::write_early } else { regalloc::Function::write };
             let (operand, tuple) = write(&mut self.banks[bank], width, class, hint);
@@ -253,29 +251,6 @@ impl Description {
         }
     }
 
-    #[inline]
-    fn hint(&self, f: &Function, insts: &[Value], index: usize, result: &OperandInfo, step: &Step) -> Hint {
-        let node = &f.nodes[insts[index]];
-        let Some(info) = node.op.opcode().map(Opcode::info) else { return Hint::None };
-        let same_unit = |other: &Value| f.nodes[*other].op.opcode().is_some_and(|other| other.info().unit == info.unit);
-        match info.unit {
-            // The short encodings write and read their masks in VCC.
-            Unit::Valu if result.accepts == Accepts::Mask && info.has_form(Form::Short) => Hint::Briefly(VCC),
-            Unit::Salu if node.ty == Type::MASK && !info.writes_exec && node.op != Op::S_MOV_B64 => Hint::Briefly(VCC),
-            // With the addend's registers it shrinks to `v_fmac`.
-            Unit::Valu if matches!(node.op, Op::V_FMA_F32 | Op::V_FMA_F64) => step.uses[2]
-                .filter(|addend| addend.bank == Bank::Vector)
-                .map_or(Hint::None, |addend| Hint::Over(addend.operand)),
-            // After a page fault a whole clause is replayed, so a load that overwrote an address would have to end it.
-            Unit::Vmem | Unit::Smem
-                if self.replays && insts[..index].last().into_iter().chain(insts.get(index + 1)).any(same_unit) =>
-            {
-                Hint::Apart
-            }
-            _ => Hint::None,
-        }
-    }
-
     fn edge(&mut self, f: &Function, bank: Bank, edge: &Edge) -> Result<()> {
         let (params, args) = (f.list(graph(f, edge.target, bank).0), f.list(edge.args));
         if params.len() != args.len() {
@@ -304,24 +279,6 @@ impl Description {
             }
         }
     }
-
-    #[inline]
-    fn class(&mut self, bank: Bank, accepts: Accepts, width: u16) -> Class {
-        let (range, align) = match (bank, accepts) {
-            (Bank::Scalar, Accepts::Vcc) => (VCC..VCC + 2, 2),
-            (Bank::Scalar, _) => (0..2 * FILE_SIZE, width.next_power_of_two().min(4) as u8),
-            (Bank::Vector, _) => {
-                self.needs_agprs |= accepts == Accepts::Agpr;
-                let range = match accepts {
-                    Accepts::Agpr => FILE_SIZE..2 * FILE_SIZE,
-                    Accepts::VgprOrAgpr | Accepts::VgprOrAgprOrInline => 0..2 * FILE_SIZE,
-                    _ => 0..FILE_SIZE,
-                };
-                (range, if width > 1 && self.aligns_vectors { 2 } else { 1 })
-            }
-        };
-        Class::within(range).aligned(align)
-    }
 }
 
 /// A block's parameters and edges in the graph that `bank` lives on.
@@ -337,58 +294,6 @@ pub fn graph(f: &Function, block: Block, bank: Bank) -> (ValueList, &[Edge]) {
 /// The source of a node, or of its function if it has none.
 pub fn place(f: &Function, node: Value) -> Loc {
     Some(f.nodes[node].loc).filter(|loc| *loc != Loc::NONE).unwrap_or(f.loc)
-}
-
-/// Only the short form has room for a literal.
-#[inline]
-fn form(f: &Function, info: &Info, args: &[Value]) -> Form {
-    let is_literal = |(&arg, operand): (&Value, &OperandInfo)| {
-        operand.slot == Slot::Src0 && f.as_constant(arg).is_some_and(|bits| !operand.is_inline(bits))
-    };
-    let short = info.has_form(Form::Short) && (info.short_only || args.iter().zip(info.uses).any(is_literal));
-    if short { Form::Short } else { Form::Full }
-}
-
-#[inline]
-fn accepts(operand: &OperandInfo, form: Form) -> Accepts {
-    if operand.accepts == Accepts::Mask && form == Form::Short { Accepts::Vcc } else { operand.accepts }
-}
-
-/// The bank and width of the registers that `arg` takes as `operand`, if it takes any.
-#[inline]
-fn registers_read(f: &Function, arg: Value, operand: &OperandInfo) -> Option<(Bank, u16)> {
-    use Accepts::*;
-    let node = &f.nodes[arg];
-    match (node.op, operand.accepts) {
-        (Op::EXEC | Op::OFF, _) => None,
-        (Op::CONST | Op::UNDEF, Sgpr | Vgpr | VgprOrAgpr | Agpr | Mask | Vcc) => {
-            // The width of an address depends on the other operands, so only the value knows it.
-            let width = if operand.slot == Slot::Address { node.ty.dwords() as u16 } else { own_width(operand) };
-            Some((home_bank(operand.accepts), width))
-        }
-        (Op::CONST | Op::UNDEF, _) | (_, Scc) => None,
-        _ => Some((bank_of(node.ty).unwrap_or(home_bank(operand.accepts)), node.ty.dwords() as u16)),
-    }
-}
-
-#[inline]
-fn home_bank(accepts: Accepts) -> Bank {
-    use Accepts::*;
-    if matches!(accepts, Vgpr | VgprOrAgpr | VgprOrAgprOrInline | Agpr | Source) { Bank::Vector } else { Bank::Scalar }
-}
-
-#[inline]
-fn own_width(operand: &OperandInfo) -> u16 {
-    if operand.dwords == 0 { Type::MASK.dwords() as u16 } else { operand.dwords.into() }
-}
-
-#[inline]
-fn bank_of(ty: Type) -> Option<Bank> {
-    match ty.kind() {
-        Kind::Sgpr | Kind::Mask => Some(Bank::Scalar),
-        Kind::Vgpr => Some(Bank::Vector),
-        _ => None,
-    }
 }
 
 fn width_in(f: &Function, value: Value, bank: Bank) -> Result<u16> {

@@ -1,0 +1,122 @@
+//! What the instruction tables ask of each operand's registers, and what would shorten the code.
+
+use wavelift_ir::{Function, Kind, Op, Type, Value};
+use wavelift_isa::{Accepts, Feature, Form, Info, Opcode, OperandInfo, Setting, Slot, Target, Unit};
+use wavelift_regalloc::{Class, FILE_SIZE, Hint};
+
+use super::Bank;
+use super::budget::VCC;
+use super::describe::Placed;
+
+/// The part of the constraints that depends on the target.
+#[derive(Default)]
+pub struct Constraints {
+    aligns_vectors: bool,
+    replays: bool,
+}
+
+impl Constraints {
+    pub fn new(target: &Target) -> Self {
+        Self { aligns_vectors: target.has(Feature::HasAlignedVgprTuples), replays: target.xnack != Setting::Off }
+    }
+
+    #[inline]
+    pub fn class(&self, bank: Bank, accepts: Accepts, width: u16) -> Class {
+        let (range, align) = match (bank, accepts) {
+            (Bank::Scalar, Accepts::Vcc) => (VCC..VCC + 2, 2),
+            (Bank::Scalar, _) => (0..2 * FILE_SIZE, width.next_power_of_two().min(4) as u8),
+            (Bank::Vector, _) => {
+                let range = match accepts {
+                    Accepts::Agpr => FILE_SIZE..2 * FILE_SIZE,
+                    Accepts::VgprOrAgpr | Accepts::VgprOrAgprOrInline => 0..2 * FILE_SIZE,
+                    _ => 0..FILE_SIZE,
+                };
+                (range, if width > 1 && self.aligns_vectors { 2 } else { 1 })
+            }
+        };
+        Class::within(range).aligned(align)
+    }
+
+    /// The hint for a result of `insts[index]`, whose third operand is `addend`.
+    #[inline]
+    pub fn hint(
+        &self,
+        f: &Function,
+        insts: &[Value],
+        index: usize,
+        result: &OperandInfo,
+        addend: Option<Placed>,
+    ) -> Hint {
+        let node = &f.nodes[insts[index]];
+        let Some(info) = node.op.opcode().map(Opcode::info) else { return Hint::None };
+        let same_unit = |other: &Value| f.nodes[*other].op.opcode().is_some_and(|other| other.info().unit == info.unit);
+        match info.unit {
+            // The short encodings write and read their masks in VCC.
+            Unit::Valu if result.accepts == Accepts::Mask && info.has_form(Form::Short) => Hint::Briefly(VCC),
+            Unit::Salu if node.ty == Type::MASK && !info.writes_exec && node.op != Op::S_MOV_B64 => Hint::Briefly(VCC),
+            // With the addend's registers it shrinks to `v_fmac`.
+            Unit::Valu if matches!(node.op, Op::V_FMA_F32 | Op::V_FMA_F64) => addend
+                .filter(|addend| addend.bank == Bank::Vector)
+                .map_or(Hint::None, |addend| Hint::Over(addend.operand)),
+            // After a page fault a whole clause is replayed, so a load that overwrote an address would have to end it.
+            Unit::Vmem | Unit::Smem
+                if self.replays && insts[..index].last().into_iter().chain(insts.get(index + 1)).any(same_unit) =>
+            {
+                Hint::Apart
+            }
+            _ => Hint::None,
+        }
+    }
+}
+
+/// Only the short form has room for a literal.
+#[inline]
+pub fn form(f: &Function, info: &Info, args: &[Value]) -> Form {
+    let is_literal = |(&arg, operand): (&Value, &OperandInfo)| {
+        operand.slot == Slot::Src0 && f.as_constant(arg).is_some_and(|bits| !operand.is_inline(bits))
+    };
+    let short = info.has_form(Form::Short) && (info.short_only || args.iter().zip(info.uses).any(is_literal));
+    if short { Form::Short } else { Form::Full }
+}
+
+#[inline]
+pub fn accepts(operand: &OperandInfo, form: Form) -> Accepts {
+    if operand.accepts == Accepts::Mask && form == Form::Short { Accepts::Vcc } else { operand.accepts }
+}
+
+/// The bank and width of the registers that `arg` takes as `operand`, if it takes any.
+#[inline]
+pub fn registers_read(f: &Function, arg: Value, operand: &OperandInfo) -> Option<(Bank, u16)> {
+    use Accepts::*;
+    let node = &f.nodes[arg];
+    match (node.op, operand.accepts) {
+        (Op::EXEC | Op::OFF, _) => None,
+        (Op::CONST | Op::UNDEF, Sgpr | Vgpr | VgprOrAgpr | Agpr | Mask | Vcc) => {
+            // The width of an address depends on the other operands, so only the value knows it.
+            let width = if operand.slot == Slot::Address { node.ty.dwords() as u16 } else { own_width(operand) };
+            Some((home_bank(operand.accepts), width))
+        }
+        (Op::CONST | Op::UNDEF, _) | (_, Scc) => None,
+        _ => Some((bank_of(node.ty).unwrap_or(home_bank(operand.accepts)), node.ty.dwords() as u16)),
+    }
+}
+
+#[inline]
+pub fn home_bank(accepts: Accepts) -> Bank {
+    use Accepts::*;
+    if matches!(accepts, Vgpr | VgprOrAgpr | VgprOrAgprOrInline | Agpr | Source) { Bank::Vector } else { Bank::Scalar }
+}
+
+#[inline]
+pub fn own_width(operand: &OperandInfo) -> u16 {
+    if operand.dwords == 0 { Type::MASK.dwords() as u16 } else { operand.dwords.into() }
+}
+
+#[inline]
+pub fn bank_of(ty: Type) -> Option<Bank> {
+    match ty.kind() {
+        Kind::Sgpr | Kind::Mask => Some(Bank::Scalar),
+        Kind::Vgpr => Some(Bank::Vector),
+        _ => None,
+    }
+}
