@@ -10,6 +10,9 @@ fn main() {
         eprintln!("{}", sources.render(&error));
         process::exit(1)
     });
-    let path = Path::new(&env::var("OUT_DIR").expect("cargo sets it")).join("rules.rs");
-    fs::write(path, rust::generate(&program, &sources)).expect("OUT_DIR is writable");
+    let folder = env::var("OUT_DIR").expect("cargo sets it");
+    let write = |name, text| fs::write(Path::new(&folder).join(name), text).expect("OUT_DIR is writable");
+    write("rules.rs", rust::generate(&program, &sources));
+    write("bridge.rs", rust::generate_bridge(&program, &sources));
+    write("entries.rs", rust::generate_entries(&program, &sources));
 }

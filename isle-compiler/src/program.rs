@@ -156,7 +156,7 @@ pub enum Effect {
 
 impl Function {
     /// The terms that the engine calls on one node of a class.
-    const ON_NODES: [&str; 5] = ["simplify", "legalize", "bank", "lower", "fold"];
+    const ON_NODES: [&str; 6] = ["simplify", "legalize", "bank", "lower", "fold", "unsupported"];
 
     /// Whether a call may give nothing.
     pub fn is_partial(&self) -> bool {
@@ -209,6 +209,8 @@ pub struct Rule {
     pub relation: Relation,
     /// The error that it allows itself, if it is an approximation.
     pub ulps: Option<u64>,
+    /// Why the compiler refuses what it matches, if it is a rule of `unsupported`. Its result is then its own number.
+    pub reason: Option<String>,
     /// Of two rules that match, the one of higher rank wins.
     pub rank: Rank,
 }
@@ -217,6 +219,11 @@ impl Rule {
     /// The name as written, without `for` items.
     pub fn written_name(&self) -> &str {
         self.name.split('[').next().unwrap_or_default()
+    }
+
+    /// The operation of the node that it is called on, unless it takes any.
+    pub fn root_operation(&self, program: &Program) -> Option<OperationId> {
+        self.patterns[program[self.term].root()?].operation()
     }
 
     /// Every pattern in it, those of `if-let` included, each before its parts.
@@ -360,6 +367,15 @@ pub struct NodePattern {
 }
 
 impl Pattern {
+    fn operation(&self) -> Option<OperationId> {
+        match &self.kind {
+            PatternKind::All(parts) => parts.iter().find_map(Self::operation),
+            PatternKind::Number(operation, _) => Some(*operation),
+            PatternKind::Node(node) => Some(node.operation),
+            PatternKind::Variable(_) | PatternKind::Constant(_) => None,
+        }
+    }
+
     /// It and all the patterns in it, each before its parts.
     pub fn descendants(&self) -> Vec<&Pattern> {
         let parts: Vec<_> = match &self.kind {

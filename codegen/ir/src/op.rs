@@ -102,6 +102,11 @@ impl Op {
         self.0 as usize
     }
 
+    /// The operation at a position among [`all`](Self::all).
+    pub const fn from_index(index: usize) -> Self {
+        Self(index as u16)
+    }
+
     /// The hardware instruction that it is, if it is one.
     #[inline]
     pub fn opcode(self) -> Option<Opcode> {

@@ -13,6 +13,7 @@ use wavelift_ir::{Attributes, Block, Error, Function, Loc, Op, Resources, Stage,
 use wavelift_isa::{Feature, Target};
 
 use crate::graph::{Graph, Relation};
+use crate::host::Interpreting;
 use crate::known::Known;
 use crate::{OptLevel, Options};
 
@@ -89,6 +90,9 @@ pub struct EGraph {
     pub alternatives: Vec<Value>,
     /// The first refusal. Rewriting goes on with `undef`, so that no rule has to pass errors up.
     pub error: Option<Error>,
+    /// The node that no rule lowers, if that is the refusal.
+    pub unlowered: Option<Value>,
+    pub interpreting: Interpreting,
 }
 
 impl EGraph {

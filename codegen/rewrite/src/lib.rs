@@ -5,15 +5,22 @@
 
 mod egraph;
 mod facts;
+mod gaps;
 mod generic;
 mod graph;
+mod host;
 mod import;
 mod known;
+mod loaded;
 mod machine;
 mod operands;
 mod place;
+mod rules;
 mod saturate;
 mod select;
+mod show;
+mod trace;
+mod vet;
 
 use wavelift_ir::{Function, Result, Stage, cfg::Cfg};
 use wavelift_isa::Target;
@@ -24,16 +31,9 @@ use place::Placer;
 use saturate::Saturation;
 use select::Selector;
 
-/// The matchers generated from `rules/`.
-mod rules {
-    use smallvec::SmallVec;
-    use wavelift_ir::{Op, Type, Value};
-    use wavelift_isa::Feature;
-
-    use crate::graph::{Graph, Relation};
-
-    include!(concat!(env!("OUT_DIR"), "/rules.rs"));
-}
+pub use gaps::Gap;
+pub use loaded::{Rules, RulesError};
+pub use trace::{Attempt, Trace, Verdict};
 
 /// How hard to try.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,6 +101,7 @@ impl Rewriter {
         self.graph.reset(f, target, options);
         self.importer.run(&mut self.graph, f, saturation);
         self.selector.run(&mut self.graph, f, &self.cfg, &self.importer, options.until >= Stage::Select);
+        self.graph.record_trip();
         if let Some(error) = self.graph.error.take() {
             return Err(error);
         }

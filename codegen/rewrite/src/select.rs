@@ -212,8 +212,9 @@ impl EGraph {
         let named =
             |field: &field::Field| Some(format!(" :{} {}", field.name, field.values.get(field.get(imm) as usize)?));
         let fields: String = op.fields().iter().filter_map(named).collect();
-        let message =
-            format!("`{} {ty}{fields}` of ({}) is not supported: no rule lowers it", op.name(), operands.join(", "));
+        let reason = rules::unsupported(self, value).and_then(rules::reason).unwrap_or("no rule lowers it");
+        let message = format!("`{} {ty}{fields}` of ({}) is not supported: {reason}", op.name(), operands.join(", "));
+        self.unlowered.get_or_insert(value);
         self.refuse(message, Type::vgprs(ty.dwords().max(1)))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::expand::Instance;
 use super::scope::{Context, ROOT, ScopeId};
 use super::{Checker, Meaning, arity, equality, exactly, unknown};
-use crate::ast::{Name, Term};
+use crate::ast::{Name, Term, TermKind};
 use crate::*;
 
 const CLAUSES: [&str; 5] = ["if", "if-let", "let", "if-feature", "unless-feature"];
@@ -42,7 +42,14 @@ pub fn check(checker: &Checker, name: &Name, instance: &Instance) -> Result<Opti
         return Ok(None);
     }
     let result_span = result.span;
-    let result = context.expect(ROOT, result, function.result)?;
+    let (result, reason) = match &result.kind {
+        _ if function.name != "unsupported" => (context.expect(ROOT, result, function.result)?, None),
+        TermKind::Text(reason) => {
+            let number = Constant::Int(checker.program.rules.len() as u64);
+            (Expr::Constant(number), Some(reason.split_whitespace().collect::<Vec<_>>().join(" ")))
+        }
+        _ => return Err(result_span.error("expected the reason, in double quotes")),
+    };
     let items: Vec<_> = instance.bindings.iter().map(|(_, item)| item.as_str()).collect();
     let mut rule = Rule {
         name: if items.is_empty() { name.text.clone() } else { format!("{}[{}]", name.text, items.join(",")) },
@@ -56,6 +63,7 @@ pub fn check(checker: &Checker, name: &Name, instance: &Instance) -> Result<Opti
         variables: context.variables,
         relation: relation.unwrap_or_default(),
         ulps,
+        reason,
         rank: Rank::default(),
     };
     rule.rank = rank(&checker.program, &rule, tier.unwrap_or_default());

@@ -1,17 +1,17 @@
 //! Runs decision trees without generating Rust, so that rules can be loaded while the compiler runs.
 //!
-//! The interpreter sees a graph through [`Host`], and behaves as the generated matchers do, call for call. Beside
-//! compiled rules it interprets only the trees that the loaded ones change, and hands every other call back.
+//! The interpreter sees a graph through [`Host`], and behaves as the generated matchers do, call for call. So an engine
+//! that has both may interpret only the calls that loaded rules [change](Interpreter::changes).
 
 mod run;
 mod why_not;
 
-use std::fmt::Display;
+use std::{collections::BTreeSet, fmt::Display, sync::OnceLock};
 
 pub use why_not::Miss;
 
 use crate::ast::Item;
-use crate::tree::{Matcher, Tree};
+use crate::tree::Matcher;
 use crate::*;
 use run::Run;
 
@@ -50,9 +50,36 @@ pub trait Host {
     fn accept(&mut self, relation: Relation, result: Self::Value) -> bool;
     /// Notes that a rule has matched, just before its result is built.
     fn fired(&mut self, rule: RuleId);
-    /// Answers a fact, or runs a compiled term. [`rust::generate_bridge`] writes a function that does so.
+    /// Answers a fact, if it has an answer. [`rust::generate_bridge`] writes a function that does so.
     fn call(&mut self, function: FunctionId, arguments: &[DatumOf<Self>]) -> Option<DatumOf<Self>>;
+
+    /// As [`make`](Self::make), for a host that may object to the node. If it runs rules on the node in turn, it passes
+    /// `depth` to [`Interpreter::call_within`].
+    fn try_make(
+        &mut self,
+        _depth: usize,
+        operation: OperationId,
+        ty: Option<Self::Type>,
+        args: &[Self::Value],
+        imm: u64,
+    ) -> Objection<Self::Value> {
+        Ok(self.make(operation, ty, args, imm))
+    }
+
+    /// Notes the start of a call of a term.
+    fn entered(&mut self, _term: FunctionId, _arguments: &[DatumOf<Self>]) {}
+
+    /// Notes the end of the innermost call of a term.
+    fn left(&mut self) {}
+
+    /// Sees the result of the innermost rule that has fired, and may object to it.
+    fn built(&mut self, _rule: RuleId, _arguments: &[DatumOf<Self>], _result: DatumOf<Self>) -> Objection<()> {
+        Ok(())
+    }
 }
+
+/// What a [`Host`] gives, or what it holds against a rule, in words that follow the rule's name.
+pub type Objection<T> = std::result::Result<T, String>;
 
 /// An argument or a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,19 +101,14 @@ pub type DatumOf<H> = Datum<<H as Host>::Value, <H as Host>::Type>;
 #[derive(Clone, Debug)]
 pub struct Interpreter {
     program: Program,
-    /// For each function, the trees of a term that is not left to the host.
-    terms: Vec<Option<Interpreted>>,
-}
-
-#[derive(Clone, Debug)]
-struct Interpreted {
-    matcher: Matcher,
-    /// If not, the host gets every call whose root operation has no tree here.
-    whole: bool,
+    /// The trees of each term, merged at its first call.
+    matchers: Vec<OnceLock<Matcher>>,
+    /// For each function, the root operations at which loaded rules matter. `None` stands for every call.
+    changed: Vec<BTreeSet<Option<OperationId>>>,
 }
 
 impl Interpreter {
-    /// Interprets every term. The host only answers facts.
+    /// Runs a program of which no part is compiled.
     pub fn new(program: Program) -> Self {
         Self::with_compiled(program, 0)
     }
@@ -104,7 +126,11 @@ impl Interpreter {
                 return Err(row.table.span.error(format!("a loaded file cannot hold `{}`", row.table.text)));
             }
         }
-        Ok(Self::with_compiled(check::program(&items, compiled_files)?, compiled_files))
+        let program = check::program(&items, compiled_files)?;
+        match program.rules.iter().find(|rule| rule.span.file >= compiled_files && rule.reason.is_some()) {
+            Some(rule) => Err(rule.span.error("a loaded file cannot hold a rule of `unsupported`")),
+            None => Ok(Self::with_compiled(program, compiled_files)),
+        }
     }
 
     fn with_compiled(program: Program, files: usize) -> Self {
@@ -125,15 +151,16 @@ impl Interpreter {
                 break;
             }
         }
-        let is_changed = |tree: &Tree| tree.rules().iter().any(|rule| rules[rule.0]);
-        let mut terms = vec![None; functions.len()];
-        for term in program.terms().filter(|term| functions[term.0]) {
-            let mut matcher = Matcher::new(&program, term);
-            let whole = program[term].span.file >= files || is_changed(&matcher.general);
-            matcher.by_operation.retain(|_, tree| whole || is_changed(tree));
-            terms[term.0] = Some(Interpreted { matcher, whole });
+        let mut changed = vec![BTreeSet::new(); functions.len()];
+        for (rule, _) in program.rules.iter().zip(rules).filter(|&(_, changed)| changed) {
+            changed[rule.term.0].insert(rule.root_operation(&program));
         }
-        Self { program, terms }
+        Self { program, matchers: vec![OnceLock::new(); functions.len()], changed }
+    }
+
+    /// Whether the generated Rust of a term may answer otherwise than the interpreter, on a node of this operation.
+    pub fn changes(&self, term: FunctionId, root: Option<OperationId>) -> bool {
+        self.changed[term.0].contains(&root) || self.changed[term.0].contains(&None)
     }
 
     /// The rules that it runs.
@@ -145,13 +172,24 @@ impl Interpreter {
     ///
     /// # Errors
     ///
-    /// If the arguments do not fit the function, the host fails to answer, or the rules recur past a limit.
+    /// If the arguments do not fit the function, the host objects or fails to answer, or the rules recur past a limit.
     pub fn call<H: Host>(
         &self,
         host: &mut H,
         function: FunctionId,
         arguments: &[DatumOf<H>],
     ) -> Result<Option<DatumOf<H>>> {
-        Run::new(self, host, function, arguments)?.call(function, arguments)
+        self.call_within(0, host, function, arguments)
+    }
+
+    /// As [`call`](Self::call), from within another that is `depth` levels deep. The two share the stack and its limit.
+    pub fn call_within<H: Host>(
+        &self,
+        depth: usize,
+        host: &mut H,
+        function: FunctionId,
+        arguments: &[DatumOf<H>],
+    ) -> Result<Option<DatumOf<H>>> {
+        Run::new(self, host, function, arguments, depth)?.call(function, arguments)
     }
 }

@@ -1,7 +1,7 @@
 //! One call of the interpreter: steps, slots and expressions.
 
-use super::{Datum, DatumOf, Host, Interpreted, Interpreter};
-use crate::tree::{Slot, Source, Step};
+use super::{Datum, DatumOf, Host, Interpreter};
+use crate::tree::{Matcher, Slot, Source, Step};
 use crate::*;
 
 /// How deep steps and expressions may nest, over all calls. It keeps a term that recurs for ever off the stack's end.
@@ -15,6 +15,8 @@ pub struct Run<'a, H: Host> {
     pub host: &'a mut H,
     /// The function that is running, for errors.
     function: FunctionId,
+    /// The innermost rule that is building its result, for errors.
+    rule: Option<RuleId>,
     depth: usize,
     work: usize,
 }
@@ -81,9 +83,10 @@ impl<'a, H: Host> Run<'a, H> {
         host: &'a mut H,
         function: FunctionId,
         arguments: &[DatumOf<H>],
+        depth: usize,
     ) -> Result<Self> {
-        let (parameters, run) =
-            (&interpreter.program[function].parameters, Self { interpreter, host, function, depth: 0, work: 0 });
+        let parameters = &interpreter.program[function].parameters;
+        let run = Self { interpreter, host, function, rule: None, depth, work: 0 };
         let fits = arguments.iter().zip(parameters).all(|(argument, parameter)| argument.is(parameter.sort));
         if fits && arguments.len() == parameters.len() {
             Ok(run)
@@ -93,26 +96,28 @@ impl<'a, H: Host> Run<'a, H> {
     }
 
     pub fn call(&mut self, id: FunctionId, arguments: &[DatumOf<H>]) -> Result<Option<DatumOf<H>>> {
+        let Interpreter { program, matchers, .. } = self.interpreter;
         let caller = std::mem::replace(&mut self.function, id);
-        let result = match (&self.interpreter.program[id].body, &self.interpreter.terms[id.0]) {
-            (Body::Expression(body), _) => self.evaluate(&mut Frame::new(arguments), body).map(Some),
-            (_, Some(term)) => self.term(term, arguments),
-            (_, None) => self.ask_host(arguments),
+        let result = match &program[id].body {
+            Body::Expression(body) => self.evaluate(&mut Frame::new(arguments), body).map(Some),
+            Body::Rules { .. } => {
+                self.host.entered(id, arguments);
+                let result = self.term(matchers[id.0].get_or_init(|| Matcher::new(program, id)), arguments);
+                self.host.left();
+                result
+            }
+            Body::Engine => match self.host.call(id, arguments).filter(|answer| answer.is(program[id].result)) {
+                None => Err(self.blame(caller, &format!("gives `{}` arguments that have no answer", program[id].name))),
+                answer => Ok(answer),
+            },
         };
         self.function = caller;
         result
     }
 
-    fn term(
-        &mut self,
-        Interpreted { matcher, whole }: &Interpreted,
-        arguments: &[DatumOf<H>],
-    ) -> Result<Option<DatumOf<H>>> {
+    fn term(&mut self, matcher: &Matcher, arguments: &[DatumOf<H>]) -> Result<Option<DatumOf<H>>> {
         let root = self.interpreter.program[matcher.term].root();
         let own = root.and_then(|root| matcher.by_operation.get(&self.host.operation(arguments[root].value())));
-        if own.is_none() && !whole {
-            return self.ask_host(arguments);
-        }
         let mut frame = Frame::new(arguments);
         if let Some(tree) = own {
             let result = self.block(&matcher.slots, &mut frame, &tree.steps)?;
@@ -121,12 +126,6 @@ impl<'a, H: Host> Run<'a, H> {
             }
         }
         self.block(&matcher.slots, &mut frame, &matcher.general.steps)
-    }
-
-    fn ask_host(&mut self, arguments: &[DatumOf<H>]) -> Result<Option<DatumOf<H>>> {
-        let (function, answer) = (&self.interpreter.program[self.function], self.host.call(self.function, arguments));
-        let fits = answer.map_or(function.is_partial(), |answer| answer.is(function.result));
-        if fits { Ok(answer) } else { Err(self.error("gets no answer of its type from the engine")) }
     }
 
     fn block(&mut self, sources: &[Source], frame: &mut Frame<H>, steps: &[Step]) -> Result<Option<DatumOf<H>>> {
@@ -167,12 +166,16 @@ impl<'a, H: Host> Run<'a, H> {
                 Ok(None)
             }
             Step::Fire { rule, lets, result } => {
-                let (program, filled) = (&self.interpreter.program, frame.slots.len());
+                let (program, filled, outer) = (&self.interpreter.program, frame.slots.len(), self.rule.replace(*rule));
+                let term = &program[program[*rule].term];
                 self.host.fired(*rule);
                 lets.iter().try_for_each(|&slot| self.fill(sources, frame, slot))?;
-                let (rule, result) = (&program[*rule], self.evaluate(frame, result)?);
+                let result = self.evaluate(frame, result)?;
                 frame.slots.truncate(filled);
-                let ends = !program[rule.term].offers_results() || self.host.accept(rule.relation, result.value());
+                let arguments: Vec<_> = frame.slots[..term.parameters.len()].iter().map(|&(_, datum)| datum).collect();
+                self.host.built(*rule, &arguments, result).map_err(|what| self.blame(self.function, &what))?;
+                self.rule = outer;
+                let ends = !term.offers_results() || self.host.accept(program[*rule].relation, result.value());
                 Ok(ends.then_some(result))
             }
         }
@@ -280,7 +283,8 @@ impl<'a, H: Host> Run<'a, H> {
         for (bits, value) in &node.fields {
             word = bits.set(word, self.evaluate(frame, value)?.int());
         }
-        Ok(self.host.make(node.operation, ty, &operands, word))
+        let made = self.host.try_make(self.depth, node.operation, ty, &operands, word);
+        made.map_err(|what| self.blame(self.function, &what))
     }
 
     pub fn constant(&self, constant: Constant) -> DatumOf<H> {
@@ -297,6 +301,15 @@ impl<'a, H: Host> Run<'a, H> {
             (true, _) => Err(self.error(&format!("recurs past the limit of {DEPTH_LIMIT} levels"))),
             (_, true) => Err(self.error(&format!("runs past the limit of {WORK_LIMIT} steps"))),
             _ => Ok(()),
+        }
+    }
+
+    /// The fault of the rule that is building its result, or else of a guard in `function`.
+    fn blame(&self, function: FunctionId, what: &str) -> Error {
+        let program = &self.interpreter.program;
+        match self.rule {
+            Some(rule) => program[rule].span.error(format!("rule `{}` {what}", program[rule].name)),
+            None => program[function].span.error(format!("a guard of `{}` {what}", program[function].name)),
         }
     }
 

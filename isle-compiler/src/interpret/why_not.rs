@@ -12,6 +12,8 @@ pub struct Miss {
     pub span: Span,
     /// What is there instead.
     pub reason: String,
+    /// How many of the rule's tests hold before it.
+    pub progress: usize,
 }
 
 impl Interpreter {
@@ -20,7 +22,7 @@ impl Interpreter {
     /// build nodes.
     pub fn why_not<H: Host>(&self, host: &mut H, rule: RuleId, arguments: &[DatumOf<H>]) -> Result<Option<Miss>> {
         let (program, term) = (&self.program, self.program[rule].term);
-        let run = Run::new(self, host, term, arguments)?;
+        let run = Run::new(self, host, term, arguments, 0)?;
         let mut flattener = Flattener::new(program, term);
         let cases = flattener.cases(rule);
         let sources = flattener.into_sources();
@@ -32,14 +34,15 @@ impl Interpreter {
                 && found != expected
             {
                 let reason = format!("found `{}`, not `{}`", program[found].name, program[expected].name);
-                return Ok(Some(Miss { span: program[rule].patterns[root].span, reason }));
+                return Ok(Some(Miss { span: program[rule].patterns[root].span, reason, progress: 0 }));
             }
             if probe.holds_from(case, &mut frame, 0)? {
                 return Ok(None);
             }
         }
-        let impossible = || Miss { span: program[rule].span, reason: "its tests contradict each other".into() };
-        Ok(Some(probe.furthest.map_or_else(impossible, |(_, miss)| miss)))
+        let impossible =
+            || Miss { span: program[rule].span, reason: "its tests contradict each other".into(), progress: 0 };
+        Ok(Some(probe.furthest.unwrap_or_else(impossible)))
     }
 }
 
@@ -47,8 +50,8 @@ struct Probe<'a, H: Host> {
     program: &'a Program,
     run: Run<'a, H>,
     sources: &'a [Source],
-    /// The miss that came after most conditions had held, and how many those were.
-    furthest: Option<(usize, Miss)>,
+    /// The miss that came after most conditions had held.
+    furthest: Option<Miss>,
 }
 
 impl<H: Host> Probe<'_, H> {
@@ -72,9 +75,9 @@ impl<H: Host> Probe<'_, H> {
             }
             found = self.run.source(frame, source, &mut nth)?;
         }
-        if self.furthest.as_ref().is_none_or(|(furthest, _)| position > *furthest) {
-            let miss = Miss { span: case.origins[&condition], reason: self.reason(frame, condition, found) };
-            self.furthest = Some((position, miss));
+        if self.furthest.as_ref().is_none_or(|furthest| position > furthest.progress) {
+            let reason = self.reason(frame, condition, found);
+            self.furthest = Some(Miss { span: case.origins[&condition], reason, progress: position });
         }
         Ok(false)
     }

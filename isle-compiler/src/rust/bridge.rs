@@ -1,4 +1,4 @@
-//! Generates the function through which the interpreter calls facts and compiled terms.
+//! Generates what joins compiled rules to the interpreter, in both directions.
 
 use super::{ALLOW, Writer, identifier};
 use crate::*;
@@ -23,6 +23,45 @@ pub fn generate_bridge(program: &Program, sources: &Sources) -> String {
             Body::Expression(_) => continue,
         };
         writer.line(format!("({index}, &[{}]) => {call},", patterns.join(", ")));
+    }
+    writer.line("_ => None,");
+    writer.close();
+    writer.close();
+    writer.text
+}
+
+/// The Rust source of a function for each term that lets `Divert` answer in place of the function of that name in the
+/// module `compiled`, and of `reason`, which gives the text of a rule of `unsupported`.
+pub fn generate_entries(program: &Program, sources: &Sources) -> String {
+    let mut writer = Writer::new(program, sources);
+    for term in program.terms() {
+        let function = &program[term];
+        let (name, result) = (identifier(&function.name), variant(function.result));
+        let signature = writer.signature(function, Some("g: &mut G"));
+        let names: Vec<_> = (0..function.parameters.len()).map(|index| writer.variables[&index].clone()).collect();
+        let datum = |(parameter, name): (&Variable, _)| format!("{}({name})", variant(parameter.sort));
+        let data: Vec<_> = function.parameters.iter().zip(&names).map(datum).collect();
+        writer.line(ALLOW);
+        writer.line("#[inline]");
+        writer.open(format!("pub fn {name}<G: Facts + Divert>{signature}"));
+        writer.open("if g.may_divert()");
+        writer.open(format!("match g.divert({}, &[{}])", term.0, data.join(", ")));
+        if function.is_partial() {
+            writer.line(format!("Some(Some({result}(result))) => return Some(result),"));
+            writer.line("Some(None) => return None,");
+        } else {
+            writer.line(format!("Some(Some({result}(result))) => return result,"));
+        }
+        writer.line("_ => {}");
+        writer.close();
+        writer.close();
+        writer.line(format!("compiled::{name}(g, {})", names.join(", ")));
+        writer.close();
+    }
+    writer.open("pub fn reason(rule: u64) -> Option<&'static str>");
+    writer.open("match rule");
+    for (number, rule) in program.rules.iter().enumerate() {
+        rule.reason.iter().for_each(|reason| writer.line(format!("{number} => Some({reason:?}),")));
     }
     writer.line("_ => None,");
     writer.close();

@@ -11,7 +11,7 @@ mod steps;
 
 use std::collections::{BTreeSet, HashMap};
 
-pub use bridge::generate_bridge;
+pub use bridge::{generate_bridge, generate_entries};
 
 use crate::ops::constant_name;
 use crate::tree::{Matcher, Source, Tree};

@@ -152,8 +152,8 @@ impl generated::Facts for Recorder {
     }
 }
 
-/// A graph as the interpreter sees it, with the functions that it has handed back.
-pub struct Hosted<'a>(pub &'a mut Recorder, pub Vec<FunctionId>);
+/// A graph as the interpreter sees it.
+pub struct Hosted<'a>(pub &'a mut Recorder);
 
 impl Host for Hosted<'_> {
     type Value = Value;
@@ -208,7 +208,6 @@ impl Host for Hosted<'_> {
     }
 
     fn call(&mut self, function: FunctionId, arguments: &[Datum<Value, Type>]) -> Option<Datum<Value, Type>> {
-        self.1.push(function);
         generated::call(self.0, function.0, arguments)
     }
 }

@@ -102,7 +102,7 @@ fn trees_keep_the_order_of_rules() {
             for node in graph.values() {
                 let arguments = [Datum::Int(0), Datum::Value(node)];
                 let matching: Vec<_> = order.iter().filter(|&&rule| !shape(rule).matches(&graph, node, 1, None).is_empty()).collect();
-                let host = &mut Hosted(&mut graph, Vec::new());
+                let host = &mut Hosted(&mut graph);
                 for rule in &order {
                     prop_assert_eq!(interpreter.why_not(host, *rule, &arguments).unwrap().is_none(), matching.contains(&rule));
                 }

@@ -5,7 +5,7 @@ use std::{cell::RefCell, collections::BTreeSet};
 use proptest::prelude::*;
 use wavelift_ir::{Op, Type, Value, field};
 use wavelift_isle::interpret::{Datum, Interpreter};
-use wavelift_isle::{Program, Result, RuleId, rust};
+use wavelift_isle::{OperationId, Program, Result, RuleId, rust};
 
 use crate::graph::{Graph, Hosted, Recorder, generated, graphs, seeded};
 use crate::{assert_snapshot, program, sources};
@@ -58,7 +58,7 @@ fn the_interpreter_does_what_the_generated_code_does() {
         for (node, (term, bank)) in compiled.values().flat_map(|node| calls.map(|call| (node, call))) {
             let term = interpreter.program().function(term).unwrap();
             let arguments: Vec<_> = bank.map(Datum::Int).into_iter().chain([Datum::Value(node)]).collect();
-            let result = interpreter.call(&mut Hosted(&mut interpreted, Vec::new()), term, &arguments);
+            let result = interpreter.call(&mut Hosted(&mut interpreted), term, &arguments);
             prop_assert_eq!(result, Ok(generated::call(&mut compiled, term.0, &arguments)));
         }
         prop_assert_eq!(&compiled, &interpreted);
@@ -68,21 +68,21 @@ fn the_interpreter_does_what_the_generated_code_does() {
 }
 
 #[test]
-fn a_loaded_rule_takes_its_place_by_rank_and_calls_compiled_terms() {
+fn a_loaded_rule_takes_its_place_by_rank() {
     // The constant must not capture the compiled rules' variable of the same name.
     let interpreter =
         load("(define c () Int 2) (rule double (simplify p@(imul ty x c)) (iadd ty x (bank p)))").unwrap();
-    let [simplify, bank] = ["simplify", "bank"].map(|name| interpreter.program().function(name).unwrap());
+    let simplify = interpreter.program().function("simplify").unwrap();
     let run = |op, bits| {
         let mut graph = Recorder::default();
         let node = with_constant(&mut graph, op, bits);
-        let mut host = Hosted(&mut graph, Vec::new());
-        let (result, handed_back) = (interpreter.call(&mut host, simplify, &[Datum::Value(node)]).unwrap(), host.1);
-        (if let Some(Datum::Value(result)) = result { graph.show(result) } else { String::new() }, handed_back)
+        let result = interpreter.call(&mut Hosted(&mut graph), simplify, &[Datum::Value(node)]).unwrap();
+        let shown = if let Some(Datum::Value(result)) = result { graph.show(result) } else { String::new() };
+        (shown, interpreter.changes(simplify, Some(OperationId(op.index()))))
     };
-    assert_eq!(run(Op::IMUL, 2), ("(iadd i32 (param i32) (const i32 0x1))".into(), vec![bank]));
-    assert_eq!(run(Op::IMUL, 4), ("(shl i32 (param i32) (const i32 0x2))".into(), vec![]));
-    assert_eq!(run(Op::ISUB, 2), (String::new(), vec![simplify]));
+    assert_eq!(run(Op::IMUL, 2), ("(iadd i32 (param i32) (const i32 0x1))".into(), true));
+    assert_eq!(run(Op::IMUL, 4), ("(shl i32 (param i32) (const i32 0x2))".into(), true));
+    assert_eq!(run(Op::ISUB, 2), (String::new(), false));
 }
 
 #[test]
@@ -93,7 +93,8 @@ fn a_compiled_rule_sees_a_loaded_case_of_the_term_that_it_calls() {
     let node = graph.make(Op::LOAD, Type::I32, &[address], field::SPACE.of(1));
     assert_eq!(generated::lower(&mut graph, 1, node), None);
     let lower = interpreter.program().function("lower").unwrap();
-    interpreter.call(&mut Hosted(&mut graph, Vec::new()), lower, &[Datum::Int(1), Datum::Value(node)]).unwrap();
+    assert!(interpreter.changes(lower, Some(OperationId(Op::LOAD.index()))));
+    interpreter.call(&mut Hosted(&mut graph), lower, &[Datum::Int(1), Datum::Value(node)]).unwrap();
     let fired: Vec<_> = graph.fired.iter().map(|&rule| &interpreter.program().rules[rule].name).collect();
     assert_eq!(fired, ["any-base", "lower-load"]);
 }
@@ -108,7 +109,7 @@ fn loaded_rules_are_refused_what_needs_rust_or_never_ends() {
     .unwrap();
     let message = |term, argument| {
         let term = interpreter.program().function(term).unwrap();
-        interpreter.call(&mut Hosted(&mut Recorder::default(), Vec::new()), term, &[argument]).unwrap_err().message
+        interpreter.call(&mut Hosted(&mut Recorder::default()), term, &[argument]).unwrap_err().message
     };
     assert!(message("deep", Datum::Int(0)).starts_with("`deep` recurs past the limit"));
     assert!(message("long", Datum::Int(u64::MAX)).starts_with("`long` runs past the limit"));
@@ -123,7 +124,7 @@ fn why_not_names_the_part_that_fails() {
         let rule = RuleId(generated::RULES.iter().position(|name| *name == rule).unwrap());
         let bank = generated::RULES[rule.0].starts_with("lower").then_some(Datum::Int(1));
         let arguments: Vec<_> = bank.into_iter().chain([Datum::Value(node)]).collect();
-        let miss = interpreter.why_not(&mut Hosted(graph, Vec::new()), rule, &arguments).unwrap();
+        let miss = interpreter.why_not(&mut Hosted(graph), rule, &arguments).unwrap();
         miss.map_or("matches".into(), |miss| format!("{}: {}", sources.text(miss.span), miss.reason))
     };
     let graph = &mut Recorder::default();

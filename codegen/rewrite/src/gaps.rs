@@ -1,0 +1,190 @@
+//! Finds the operations that the rules cannot compile, by asking the engine.
+//!
+//! Each probe is a kernel that loads operands, applies one generic operation and stores the result. Probes cover every
+//! operation over a grid of types, fields and float modes, uniform and divergent. A refusal must be one that a rule of
+//! `unsupported` declares, and such a rule must match only what is refused.
+
+use std::collections::BTreeSet;
+
+use wavelift_ir::{AddressSpace, Block, Function, Loc, Op, Stage, Traits, Type, TypeClass, Value, field};
+use wavelift_isa::{Field, FloatMode, Target};
+use wavelift_isle::RuleId;
+
+use crate::{OptLevel, Options, Rewriter, Rules, rules, vet};
+
+const TYPES: &str =
+    "i1 i8 i16 i24 i32 i48 i64 i128 f16 bf16 f32 f64 i1x2 i8x4 i16x2 i32x2 i64x2 f16x2 bf16x2 f32x2 f64x2 f16x3 i32x8";
+
+/// The bytes between the operands of a probe.
+const STRIDE: u64 = 64;
+
+/// A disagreement between what the rules compile and what `unsupported` declares.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gap {
+    /// A probe is refused, and no rule of `unsupported` says why.
+    Undeclared {
+        /// The probe's operation, as a pattern.
+        probe: String,
+        /// The refusal, which may be of a node that the operation is rewritten to.
+        refusal: String,
+    },
+    /// A rule of `unsupported` matches this node, which has a `lower` rule.
+    Closed(RuleId, String),
+    /// A rule of `unsupported` explains no refusal.
+    Unused(RuleId),
+}
+
+/// One generic node on opaque operands.
+#[derive(Clone)]
+struct Probe {
+    op: Op,
+    ty: Type,
+    operands: Vec<Type>,
+    imm: u64,
+}
+
+impl Rules {
+    /// The gaps on a processor. Each refusal is given once, with the first probe that meets it. Loaded rules may close
+    /// a declared gap, so with any of them only undeclared ones are given.
+    pub fn gaps(&self, target: &Target) -> Vec<Gap> {
+        let mut rewriter = Rewriter::default();
+        let built_in = self.loaded().next().is_none();
+        rewriter.set_rules((!built_in).then_some(self));
+        let (mut gaps, mut refusals, mut used, mut closed) =
+            (Vec::new(), BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        for (probe, mut f, level) in kernels() {
+            rewriter.graph.unlowered = None;
+            let outcome =
+                rewriter.run(&mut f, target, &Options { until: Stage::Fold, level, contract_everywhere: false });
+            let graph = &mut rewriter.graph;
+            let Err(error) = outcome else {
+                for value in graph.nodes.keys().filter(|_| built_in) {
+                    if graph.nodes[value].chosen.is_some()
+                        && let Some(rule) = rules::unsupported(graph, value).filter(|&rule| closed.insert(rule))
+                    {
+                        gaps.push(Gap::Closed(RuleId(rule as usize), graph.show(value, 1)));
+                    }
+                }
+                continue;
+            };
+            match graph.unlowered.and_then(|node| rules::unsupported(graph, node)) {
+                Some(rule) => drop(used.insert(RuleId(rule as usize))),
+                None if refusals.insert(error.message.replace("divergent ", "")) => {
+                    gaps.push(Gap::Undeclared { probe: probe.to_string(), refusal: error.message });
+                }
+                None => {}
+            }
+        }
+        let is_unused = |rule: &RuleId| {
+            built_in
+                && self.program()[*rule].reason.is_some()
+                && !used.contains(rule)
+                && !closed.contains(&(rule.0 as u64))
+        };
+        gaps.extend(self.all().filter(is_unused).map(Gap::Unused));
+        gaps
+    }
+}
+
+/// Each probe as kernels, with the level to compile them at.
+fn kernels() -> impl Iterator<Item = (Probe, Function, OptLevel)> {
+    let types: Vec<_> = TYPES.split(' ').filter_map(Type::named).chain([Type::VOID]).collect();
+    let is_computation = |op: &Op| *op != Op::PARAM && !op.is(Traits::TERMINATOR) && !op.is(Traits::FLOATING);
+    let ops = Op::all().filter(|op| op.generic().is_some() && !op.is(Traits::PSEUDO)).filter(is_computation);
+    ops.flat_map(move |op| probes(op, &types)).flat_map(|probe| {
+        let loose = FloatMode { ieee: false, denormals32: false, ..FloatMode::default() };
+        let mut kernels = Vec::new();
+        for mode in [FloatMode::default()].into_iter().chain(probe.is_float().then_some(loose)) {
+            for (divergent, level) in [false, true].into_iter().flat_map(|it| [(it, OptLevel::O0), (it, OptLevel::O1)])
+            {
+                kernels.push((probe.clone(), probe.kernel(divergent, mode), level));
+            }
+        }
+        kernels
+    })
+}
+
+/// The well-typed nodes of one operation.
+fn probes(op: Op, types: &[Type]) -> Vec<Probe> {
+    let classes = op.generic().map_or(&[][..], |info| info.operands);
+    let is_free =
+        |class: &TypeClass| matches!(class, TypeClass::Int2 | TypeClass::Float2 | TypeClass::Any2 | TypeClass::Bits);
+    let seconds = if classes.iter().any(is_free) { types } else { &types[..1] };
+    let mut probes = Vec::new();
+    for (&ty, &second) in types.iter().flat_map(|ty| seconds.iter().map(move |second| (ty, second))) {
+        let words = op.fields().iter().fold(vec![0], |words: Vec<u64>, field| {
+            let values = samples(field, ty.bits().min(second.bits()));
+            words.iter().flat_map(|word| values.iter().map(move |&value| word | field.of(value))).collect()
+        });
+        for imm in words {
+            let space = if op.fields().contains(&field::SPACE) {
+                AddressSpace(field::SPACE.get(imm) as u8)
+            } else {
+                AddressSpace::BUFFER
+            };
+            let operand = |class: &TypeClass| match class {
+                _ if is_free(class) => second,
+                TypeClass::Address => Type::int(space.bits()),
+                TypeClass::Cond => Type::I1.with_lanes(ty.lanes()),
+                TypeClass::I1 => Type::I1,
+                TypeClass::I32 => Type::I32,
+                _ => ty,
+            };
+            let repeats = if op.is(Traits::VARIADIC) { ty.bits().checked_div(second.bits()).unwrap_or(0) } else { 1 };
+            let operands = classes.iter().map(operand).collect::<Vec<_>>().repeat(repeats as usize);
+            if vet::is_well_typed(op, ty, &operands, imm) {
+                probes.push(Probe { op, ty, operands, imm });
+            }
+        }
+    }
+    probes
+}
+
+/// The values of a field that are tried. `part` is the width of what a `slice` or an `insert` moves.
+fn samples(field: &Field, part: u32) -> Vec<u64> {
+    let named =
+        |names: &[&str]| (0..).zip(field.values).filter(|(_, name)| names.contains(name)).map(|(n, _)| n).collect();
+    match field.name {
+        "at" => vec![0, part.into()],
+        "order" => named(&["plain", "seq_cst"]),
+        "scope" => named(&["system", "workgroup"]),
+        _ if field.values.is_empty() => vec![0],
+        _ => (0..).zip(field.values).filter(|(_, name)| **name != "_").map(|(number, _)| number).collect(),
+    }
+}
+
+impl Probe {
+    fn is_float(&self) -> bool {
+        self.op.is(Traits::LANEWISE) && self.operands.iter().chain([&self.ty]).any(|ty| ty.is_float())
+    }
+
+    fn kernel(&self, divergent: bool, mode: FloatMode) -> Function {
+        let mut f = Function { stage: Stage::Prepare, ..Function::default() };
+        f.attributes.float_mode = mode;
+        f.add_block();
+        let append =
+            |f: &mut Function, op, ty, args: &[Value], imm| f.append(Block::ENTRY, op, ty, args, imm, Loc::NONE);
+        let access = |space: AddressSpace| field::SPACE.of(space.0.into()) | field::ALIGN.of(STRIDE.ilog2().into());
+        // What is loaded from a flat address is divergent.
+        let space = if divergent { AddressSpace::FLAT } else { AddressSpace::CONSTANT };
+        let base = append(&mut f, Op::KERNARG_SEGMENT, Type::I64, &[], 0);
+        let mut args = Vec::new();
+        for (index, &ty) in (1..).zip(&self.operands) {
+            let offset = f.constant(Type::I64, index * STRIDE);
+            let address = append(&mut f, Op::IADD, Type::I64, &[base, offset], 0);
+            args.push(append(&mut f, Op::LOAD, ty, &[address], access(space)));
+        }
+        let result = append(&mut f, self.op, self.ty, &args, self.imm);
+        if self.ty != Type::VOID {
+            append(&mut f, Op::STORE, Type::VOID, &[result, base], access(AddressSpace::GLOBAL));
+        }
+        append(&mut f, Op::RET, Type::VOID, &[], 0);
+        f
+    }
+}
+
+impl std::fmt::Display for Probe {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "`{:?} {}` of {:?}", self.op, self.ty, self.operands)
+    }
+}
