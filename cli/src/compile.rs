@@ -9,8 +9,9 @@ use std::{fs, thread};
 use clap::ValueEnum;
 use indicatif::ProgressBar;
 use rayon::prelude::*;
-use wavelift::{Compiler, Emit, OptLevel, Options, Stage, Target};
+use wavelift::{Compiler, Emit, Options, Stage};
 
+use crate::settings::Settings;
 use crate::{Failure, files, report};
 
 /// Compile LLVM IR or wavelift IR
@@ -19,15 +20,8 @@ pub struct Args {
     /// LLVM IR text (.ll), wavelift IR (.wl), or `-` for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// The processor, with any settings: gfx942, gfx942:xnack-
-    #[arg(long, value_name = "TARGET")]
-    mcpu: Target,
-    /// Turn features on or off
-    #[arg(long, value_name = "+a,-b", allow_hyphen_values = true)]
-    mattr: Vec<String>,
-    /// How hard to optimise
-    #[arg(short = 'O', value_name = "LEVEL", default_value = "1", overrides_with = "level")]
-    level: Level,
+    #[command(flatten)]
+    settings: Settings,
     /// What to write [default: hsaco, or ir with --stop-after]
     #[arg(long, value_name = "KIND")]
     emit: Option<Kind>,
@@ -55,33 +49,6 @@ pub struct Args {
     /// The most scalar registers that a kernel may use
     #[arg(long, value_name = "N")]
     max_sgprs: Option<u16>,
-    /// Where a multiply and an add may fuse
-    #[arg(long, value_name = "WHERE", default_value = "flagged")]
-    fp_contract: Contract,
-}
-
-/// The value of `-O`.
-#[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum Level {
-    /// Only the rules that legal code needs
-    #[value(name = "0")]
-    O0,
-    /// Every rule, once
-    #[value(name = "1")]
-    O1,
-    /// Every rule, to saturation
-    #[value(name = "2")]
-    O2,
-}
-
-impl From<Level> for OptLevel {
-    fn from(level: Level) -> Self {
-        match level {
-            Level::O0 => Self::O0,
-            Level::O1 => Self::O1,
-            Level::O2 => Self::O2,
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -96,14 +63,6 @@ enum Kind {
     Ir,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-enum Contract {
-    /// Where both have the `contract` flag
-    Flagged,
-    /// Anywhere
-    Fast,
-}
-
 thread_local! {
     /// Each worker's compiler, which stays warm from one input to the next.
     static COMPILER: RefCell<Option<Compiler>> = const { RefCell::new(None) };
@@ -113,6 +72,7 @@ thread_local! {
 pub fn run(args: &Args) -> Result<(), Failure> {
     let (options, (emit, extension)) = (args.options()?, args.emit()?);
     let jobs = args.jobs(emit, extension)?;
+    options.rules.iter().try_for_each(crate::rules::vouch)?;
     if let Some(directory) = &args.out_dir {
         files::make_directory(directory)?;
     }
@@ -155,15 +115,12 @@ fn in_parallel<T: Sync, R: Send>(items: &[T], threads: Option<NonZeroUsize>, wor
 
 impl Args {
     fn options(&self) -> Result<Options, Failure> {
-        let target = self.mattr.iter().try_fold(self.mcpu, |target, list| target.with_features(list));
         Ok(Options {
-            level: self.level.into(),
-            contract_everywhere: self.fp_contract == Contract::Fast,
             max_vgprs: self.max_vgprs,
             max_sgprs: self.max_sgprs,
             verify: self.verify,
             stop_after: self.stop_after.unwrap_or(Stage::Finish),
-            ..Options::new(target.map_err(|error| Failure::Usage(format!("--mattr: {error}")))?)
+            ..self.settings.options()?
         })
     }
 

@@ -16,6 +16,16 @@ pub fn read(path: &Path) -> Result<Vec<u8>, String> {
     read.map_err(|error| format!("{}: cannot read it: {error}", input_name(path)))
 }
 
+/// The text of an input.
+pub fn read_text(path: &Path) -> Result<String, String> {
+    wavelift::decode(&read(path)?).map(String::from).map_err(|error| refusal(path, &error))
+}
+
+/// Writes to standard output.
+pub fn print(text: &str) -> Result<(), String> {
+    write("-".as_ref(), text.as_bytes())
+}
+
 /// `file:line:column: cause`.
 pub fn refusal(path: &Path, error: &wavelift::Error) -> String {
     format!("{}:{}{error}", input_name(path), if error.place.is_some() { "" } else { " " })

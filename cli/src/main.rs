@@ -1,9 +1,12 @@
 //! The `wavelift` program. `docs/cli.md` describes it.
 
 mod compile;
+mod explain;
 mod files;
 mod report;
+mod rules;
 mod run;
+mod settings;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -16,6 +19,9 @@ use clap::Parser;
 enum Command {
     Compile(compile::Args),
     Run(run::Args),
+    Explain(explain::Args),
+    #[command(subcommand)]
+    Rules(rules::Command),
 }
 
 /// Why a command fails.
@@ -36,6 +42,8 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Compile(args) => compile::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Explain(args) => explain::run(&args),
+        Command::Rules(command) => rules::run(command),
     };
     let (message, code) = match result {
         Ok(()) => return ExitCode::SUCCESS,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use wavelift::{Compiler, Emit, Options, Target};
 use wavelift_emulator::{CodeObject, Error, Expectation, Launch, LaunchFile, Outcome};
 
-use crate::compile::Level;
+use crate::settings::Level;
 use crate::{Failure, files};
 
 const ELF_MAGIC: &[u8] = b"\x7fELF";

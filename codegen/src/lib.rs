@@ -17,14 +17,17 @@ mod options;
 mod pipeline;
 mod source;
 mod timings;
+mod trace;
 
 pub use compiler::{Compiled, Compiler};
 pub use error::{Error, Place, Result};
 pub use options::{Emit, Options};
 pub use source::decode;
 pub use timings::Timings;
+pub use trace::trace;
 #[cfg(feature = "emulator")]
 pub use wavelift_emulator as emulator;
 pub use wavelift_ir::{self as ir, Stage};
 pub use wavelift_isa::{self as isa, Target};
-pub use wavelift_rewrite::OptLevel;
+pub use wavelift_isle as isle;
+pub use wavelift_rewrite::{Attempt, Gap, OptLevel, Rules, RulesError, Trace, Verdict};

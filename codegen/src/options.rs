@@ -1,6 +1,6 @@
 //! What to compile for, and what to give back.
 
-use crate::{OptLevel, Stage, Target};
+use crate::{OptLevel, Rules, Stage, Target};
 
 /// The settings of a [`Compiler`](crate::Compiler). Start from [`Options::new`].
 #[derive(Clone, Debug)]
@@ -11,6 +11,8 @@ pub struct Options {
     pub level: OptLevel,
     /// Fuse float operations even where they lack the `contract` flag.
     pub contract_everywhere: bool,
+    /// Rules to run beside the built-in ones. They are taken on trust; `wavelift-fuzz` checks them.
+    pub rules: Option<Rules>,
     /// The most vector registers, AGPRs included, that a kernel may use.
     pub max_vgprs: Option<u16>,
     /// The most scalar registers that a kernel may use.
@@ -30,12 +32,18 @@ impl Options {
             target,
             level: OptLevel::default(),
             contract_everywhere: false,
+            rules: None,
             max_vgprs: None,
             max_sgprs: None,
             verify: false,
             stop_after: Stage::Finish,
             timed: false,
         }
+    }
+
+    pub(crate) fn rewriting(&self) -> wavelift_rewrite::Options {
+        let &Self { level, contract_everywhere, stop_after, .. } = self;
+        wavelift_rewrite::Options { until: stop_after, level, contract_everywhere }
     }
 }
 

@@ -36,14 +36,14 @@ impl Pipeline {
 
     /// Runs the pass that follows the stage of `f`.
     fn step(&mut self, f: &mut Function, globals: &Globals, options: &Options) -> Result<()> {
-        let &Options { ref target, level, contract_everywhere, stop_after, verify, max_vgprs, max_sgprs, .. } = options;
+        let &Options { ref target, verify, max_vgprs, max_sgprs, .. } = options;
         match f.stage {
             Stage::Translate => self.prepare.run(f, globals, target),
-            Stage::Prepare | Stage::Simplify | Stage::Legalize | Stage::Select => self.rewriter.run(
-                f,
-                target,
-                &wavelift_rewrite::Options { until: stop_after, level, contract_everywhere },
-            ),
+            Stage::Prepare | Stage::Simplify | Stage::Legalize | Stage::Select => {
+                self.rewriter.set_rules(options.rules.as_ref());
+                self.rewriter.run(f, target, &options.rewriting())?;
+                if options.rules.is_some() { verify_rewritten(f, globals) } else { Ok(()) }
+            }
             Stage::Fold => self.linearizer.run(f, target),
             Stage::Linearize => self.scheduler.run(f, target),
             Stage::Schedule => self.allocator.run(f, target, &AllocateOptions { verify, max_vgprs, max_sgprs }),
@@ -57,4 +57,10 @@ impl Pipeline {
 fn verify(f: &Function, globals: &Globals) -> Result<()> {
     wavelift_ir::verify(f, globals)
         .map_err(|error| error.loc.error(format!("internal error after {}: {error}", f.stage)))
+}
+
+/// Later passes trust their input, which a loaded rule has had a hand in.
+fn verify_rewritten(f: &Function, globals: &Globals) -> Result<()> {
+    wavelift_ir::verify(f, globals)
+        .map_err(|error| error.loc.error(format!("the loaded rules leave faulty IR: {error}")))
 }

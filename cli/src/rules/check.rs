@@ -1,0 +1,52 @@
+//! `wavelift rules check`: what is wrong with the rules as a set, whether or not each is right.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use wavelift::isle::lint;
+use wavelift::{Gap, Rules, Target};
+
+use crate::{Failure, files};
+
+/// Find type errors, ties, rules that never fire, cycles, and operations that no rule selects
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Rules to check together with the built-in ones
+    #[arg(value_name = "FILE.isle")]
+    files: Vec<PathBuf>,
+}
+
+/// Fails with every finding, if there is one.
+pub fn run(args: &Args) -> Result<(), Failure> {
+    let rules = super::load(&args.files)?;
+    let program = rules.program();
+    let mut findings: Vec<_> = lint::check(program).iter().map(|it| it.render(program, rules.sources())).collect();
+    for name in Target::processors() {
+        let target = Target::parse(name).map_err(|error| error.to_string())?;
+        findings.extend(gaps(&rules, &target));
+    }
+    if !findings.is_empty() {
+        return Err(format!("{}\n\nfindings: {}", findings.join("\n\n"), findings.len()).into());
+    }
+    let (declared, others): (Vec<_>, Vec<_>) = program.rules.iter().partition(|rule| rule.reason.is_some());
+    let written = |rules: &[&wavelift::isle::Rule]| rules.iter().map(|rule| rule.span).collect::<HashSet<_>>().len();
+    let counts =
+        format!("{} rules in {} instances, {} declared gaps", written(&others), others.len(), written(&declared));
+    Ok(files::print(&format!("no findings: {counts}\n"))?)
+}
+
+fn gaps(rules: &Rules, target: &Target) -> Vec<String> {
+    let (program, processor) = (rules.program(), target.name());
+    let about = |rule, fault: String| {
+        let rule: &wavelift::isle::Rule = &program[rule];
+        rules.sources().render_at(rule.span, &format!("`{}` {fault}; narrow it or delete it", rule.name), &[])
+    };
+    let render = |gap| match gap {
+        Gap::Undeclared { probe, refusal } => format!(
+            "error: {processor} cannot compile {probe}\n  {refusal}\n  add a rule, or declare the gap in rules/select/unsupported.isle"
+        ),
+        Gap::Closed(rule, node) => about(rule, format!("declares a gap, but {processor} compiles {node}")),
+        Gap::Unused(rule) => about(rule, format!("declares a gap that nothing meets on {processor}")),
+    };
+    rules.gaps(target).into_iter().map(render).collect()
+}
