@@ -1,7 +1,7 @@
 //! The meaning of the pure operations of `rules/ir/ops.isle`.
 //!
 //! A value is a list of [`Lane`]s, lowest first, each with its own poison. An integer wider than [`WIDEST`] takes several,
-//! and can be moved, cut and chosen between but not computed with.
+//! and can be moved, cut, extended and chosen between but not computed with.
 
 mod atomic;
 mod float;
@@ -11,7 +11,7 @@ use wavelift_ir::{Op, Traits, Type, field};
 use wavelift_isa::FloatMode;
 
 pub use self::atomic::atomic;
-use crate::{Choice, Domain, Word};
+use crate::{Choice, Domain, Sign, Word};
 
 /// The most bits in a [`Lane`].
 pub const WIDEST: u32 = 128;
@@ -79,7 +79,13 @@ impl Operation {
                 all.for_each(|a| result(Lane::defined(a.bits.except(a.poison, || garbage(a.bits.width())))));
             }
             (Op::SLICE, [(ty, lanes)]) => regroup(self.ty, spans(lanes, at, ty.bits()), result)?,
-            (Op::TRUNC, [(ty, lanes)]) if ty.lanes() == 1 => regroup(self.ty, spans(lanes, 0, ty.bits()), result)?,
+            (Op::TRUNC | Op::ZEXT | Op::SEXT | Op::ANYEXT, [(ty, lanes)])
+                if ty.element_bits().max(self.ty.element_bits()) > WIDEST =>
+            {
+                for element in lanes.chunks(ty.element_bits().div_ceil(WIDEST) as usize) {
+                    self.resize_wide(domain, element, &mut result)?;
+                }
+            }
             (Op::CONCAT, _) => regroup(self.ty, all.map(|lane| (lane, 0, lane.bits.width())), result)?,
             (Op::INSERT, [(_, whole), (ty, part)]) => {
                 let above = spans(whole, at.checked_add(ty.bits())?, self.ty.bits());
@@ -105,6 +111,24 @@ impl Operation {
             }
         }
         Some(())
+    }
+
+    /// Cuts or extends one integer, where it or the result takes several lanes.
+    fn resize_wide<D: Domain>(
+        &self,
+        domain: &D,
+        parts: &[Lane<D::Word>],
+        result: impl FnMut(Lane<D::Word>),
+    ) -> Option<()> {
+        let (sign, zero) = (parts.last()?.bits.sign_bit(), domain.constant(WIDEST, 0));
+        let filler = |_| match self.op {
+            Op::SEXT => Lane::defined(sign.extend(Sign::Signed, WIDEST)),
+            Op::ANYEXT => Lane::defined(domain.choose(Choice::Unspecified, zero)),
+            _ if field::NNEG.is_set(self.imm) => Lane { bits: zero, poison: sign },
+            _ => Lane::defined(zero),
+        };
+        let extended: Vec<_> = parts.iter().copied().chain(lane_widths(self.ty.element()).map(filler)).collect();
+        regroup(self.ty.element(), spans(&extended, 0, self.ty.element_bits()), result)
     }
 
     /// One lane of an operation that is poison if any operand is.

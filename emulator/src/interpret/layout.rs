@@ -5,7 +5,6 @@ use wavelift_ir::{AddressSpace, Function, Global, Module, Op, Value, field};
 
 use crate::dispatch::{Signature, Slot};
 
-const HIDDEN_ARGUMENT_ALIGN: u32 = 8;
 const HIDDEN_ARGUMENT_BYTES: u32 = 256;
 /// The kind, offset and size of the hidden arguments that describe a launch, in code objects of version 5 and 6.
 const HIDDEN_ARGUMENTS: [(&str, u32, u32); 16] = [
@@ -67,17 +66,19 @@ impl Layout {
             addresses[value] = Some((AddressSpace::LOCAL, offsets[global].unwrap_or(dynamic)));
         }
 
-        let explicit: Vec<_> =
-            f.arguments.iter().map(|arg| Slot { offset: arg.offset, size: arg.ty.bytes() }).collect();
-        let mut kernarg_bytes = explicit.iter().map(|slot| slot.offset.saturating_add(slot.size)).max().unwrap_or(0);
-        let hidden_offset = reserve(&mut kernarg_bytes, HIDDEN_ARGUMENT_BYTES, HIDDEN_ARGUMENT_ALIGN);
+        let explicit: Vec<_> = f
+            .arguments
+            .iter()
+            .map(|arg| Slot { offset: arg.offset, size: arg.ty.bytes().next_power_of_two() })
+            .collect();
+        let hidden_offset = f.hidden_arguments_offset();
         let hidden = HIDDEN_ARGUMENTS.iter().map(|&(kind, offset, size)| {
             (kind.to_owned(), Slot { offset: hidden_offset.saturating_add(offset), size })
         });
         let signature = Signature {
             explicit,
             hidden: hidden.collect(),
-            kernarg_bytes,
+            kernarg_bytes: hidden_offset.saturating_add(HIDDEN_ARGUMENT_BYTES),
             lds_bytes,
             scratch_bytes,
             dynamic_stack: false,

@@ -99,12 +99,18 @@ pub fn evaluate(operation: Operation, operands: &[(Type, u128)]) -> Option<u128>
     results[0].poison.is_known_zero().then(|| results[0].bits.value())
 }
 
-/// What a tool prints for this input file.
-pub fn run_tool(program: &str, options: &[&str], input: &str) -> String {
+/// What a command prints when it is given a file that holds `input`.
+pub fn run_tool(command: &str, input: impl AsRef<[u8]>) -> Vec<u8> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, input).unwrap();
-    let output = Command::new(program).args(options).arg(file.path()).output().expect(program);
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    let (program, options) = command.split_once(' ').unwrap();
+    let output = Command::new(program).args(options.split(' ')).arg(file.path()).output().expect(program);
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(output.status.success(), "{program} fails: {stderr}{stdout:.2000}");
-    stdout
+    output.stdout
+}
+
+/// [`run_tool`], for a command that prints text.
+pub fn ask_tool(command: &str, input: &str) -> String {
+    String::from_utf8(run_tool(command, input)).unwrap()
 }

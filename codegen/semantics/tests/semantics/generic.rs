@@ -65,6 +65,9 @@ fn very_wide_integers_move_but_do_not_compute() {
     assert_eq!(on_lanes(Op::SLICE, "i192", 0, &[("i64x3", &[Some(3), Some(5), None])]).unwrap(), [None, None]);
     assert_eq!(on_lanes(Op::SLICE, "i128", 64, &[wide]).unwrap(), [Some(9 << 64 | 5)]);
     assert_eq!(on_lanes(Op::TRUNC, "i8", 0, &[wide]).unwrap(), [Some(3)]);
+    let bytes = ("i8x2", &[Some(0x80), None][..]);
+    assert_eq!(on_lanes(Op::SEXT, "i130x2", 0, &[bytes]).unwrap(), [Some(!0x7f), Some(3), None, None]);
+    assert_eq!(on_lanes(Op::ZEXT, "i260", 0, &[wide]).unwrap(), [wide.1[0], Some(9), Some(0)]);
     assert_eq!(on_lanes(Op::IADD, "i192", 0, &[wide, wide]), None);
     assert_eq!(on_lanes(Op::EQ, "i1", 0, &[wide, wide]), None);
 }
@@ -139,7 +142,8 @@ fn atomic_updates() {
 
 #[test]
 fn promises_poison_exactly_the_results_that_break_them() {
-    let operations: [(Op, fn(i32, i32) -> i32); 4] =
+    type Exact = fn(i32, i32) -> i32;
+    let operations: [(Op, Exact); 4] =
         [(Op::IADD, |a, b| a + b), (Op::ISUB, |a, b| a - b), (Op::IMUL, |a, b| a * b), (Op::SHL, |a, b| a << (b & 15))];
     let signed = |bits: i32| bits << 28 >> 28;
     for (a, b) in (0..16).flat_map(|a| (0..16).map(move |b| (a, b))) {

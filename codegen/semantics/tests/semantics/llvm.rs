@@ -6,16 +6,16 @@ use wavelift_ir::{Op, Type, field};
 use wavelift_semantics::generic::Operation;
 use wavelift_semantics::{Format, Scalar, Word};
 
-use crate::cases::{KEEP, Operands, evaluate, run_tool, signatures};
+use crate::cases::{KEEP, Operands, ask_tool, evaluate, signatures};
 
 const PROMISES: [&str; 6] = ["nuw", "nsw", "exact", "disjoint", "nneg", "nonzero"];
 
-fn type_name(ty: Type) -> String {
+pub fn type_name(ty: Type) -> String {
     Format::of(ty).map_or(ty.to_string(), |format| ["half", "bfloat", "float", "double"][format as usize].into())
 }
 
 /// The LLVM instruction for an operation on `%0` to `%2`, if there is one with just its meaning.
-fn instruction(op: Op, ty: Type, imm: u64, types: &[Type]) -> Option<String> {
+pub fn instruction(op: Op, ty: Type, imm: u64, types: &[Type]) -> Option<String> {
     let (name, result) = (op.name(), type_name(ty));
     let operands: Vec<_> = types.iter().enumerate().map(|(index, &ty)| format!("{} %{index}", type_name(ty))).collect();
     let (first, all) = (&operands[0], operands.join(", "));
@@ -41,9 +41,18 @@ fn instruction(op: Op, ty: Type, imm: u64, types: &[Type]) -> Option<String> {
         "fldexp" => format!("call {result} @llvm.ldexp.{ty}.i32({all})"),
         "iabs" => call("abs", ", i1 false"),
         "ctlz" | "cttz" => call(name, &format!(", i1 {}", field::NONZERO.is_set(imm))),
-        "hw_fract" => call("amdgcn.fract", ""),
+        "hw_fract" if ty != Type::BF16 => call("amdgcn.fract", ""),
         _ => return None,
     })
+}
+
+/// Whether the choices of an operation, whose usual result is `ours`, allow `theirs`.
+pub fn is_allowed(operation: Operation, operands: &[(Type, u128)], ours: u128, theirs: u128) -> bool {
+    let Some(format) = Format::of(operation.ty) else { return ours == theirs };
+    let is_nan = |bits| !format.is_nan(Scalar::splat(format.width(), bits)).is_known_zero();
+    let signals = |&(_, bits): &(_, u128)| is_nan(bits) && bits as u64 & format.quiet_mask() == 0;
+    let may_signal = matches!(operation.op, Op::FMIN | Op::FMAX) && operands.iter().any(signals);
+    ours == theirs || is_nan(theirs) && (is_nan(ours) || may_signal)
 }
 
 fn function(index: usize, ty: Type, operands: &[(Type, u128)], instruction: &str) -> String {
@@ -66,7 +75,7 @@ fn generic_operations_agree_with_llvm() {
         module += &function(cases.len(), ty, &operands, &instruction);
         cases.push((Operation { op, ty, imm, mode: KEEP }, operands));
     }
-    let folded = run_tool("opt-22", &["-S", "-passes=instsimplify"], &module);
+    let folded = ask_tool("opt-22 -S -passes=instsimplify", &module);
     let results: Vec<_> = folded.lines().filter_map(|line| line.strip_prefix("  ret ")?.split(' ').nth(1)).collect();
     assert_eq!(results.len(), cases.len());
 
@@ -81,20 +90,12 @@ fn generic_operations_agree_with_llvm() {
             _ => Some(Scalar::splat(ty.bits(), result.parse::<i128>().expect(result) as u128).value()),
         };
         let ours = evaluate(operation, &operands);
-        let is_nan = |ty, bits| {
-            Format::of(ty).is_some_and(|format| !format.is_nan(Scalar::splat(format.width(), bits)).is_known_zero())
-        };
         let agrees = match (ours, theirs) {
             // -1 / -1 overflows, but LLVM takes every i1 divisor for 1.
             (None, Some(_)) if matches!(op, Op::SDIV | Op::SREM) && ty == Type::I1 => operands == [(ty, 1); 2],
             // LLVM's folder ignores most promises, so it checks the value that they would have poisoned.
             (None, Some(_)) if imm != 0 => evaluate(Operation { imm: 0, ..operation }, &operands) == theirs,
-            // A signalling operand may give a NaN.
-            (Some(_), Some(theirs)) if matches!(op, Op::FMIN | Op::FMAX) && is_nan(ty, theirs) => {
-                let quiet = u128::from(Format::of(ty).unwrap().quiet_mask());
-                is_nan(ty, ours.unwrap()) || operands.iter().any(|&(_, bits)| is_nan(ty, bits) && bits & quiet == 0)
-            }
-            (Some(ours), Some(theirs)) => ours == theirs || is_nan(ty, ours) && is_nan(ty, theirs),
+            (Some(ours), Some(theirs)) => is_allowed(operation, &operands, ours, theirs),
             _ => ours == theirs,
         };
         unchecked.remove(&op);

@@ -6,7 +6,7 @@ use wavelift_semantics::generic::{Lane, Operation};
 use wavelift_semantics::machine::{Inputs, Instruction, Results, operand_width};
 use wavelift_semantics::{Choice, Concrete, Domain, Scalar, Smt, Term, Word};
 
-use crate::cases::{FLUSH, GRAPHICS, KEEP, Operands, evaluate, run_tool, signatures};
+use crate::cases::{FLUSH, GRAPHICS, KEEP, Operands, ask_tool, evaluate, signatures};
 
 const LANE: u32 = 37;
 
@@ -84,7 +84,7 @@ impl Claims {
     }
 
     fn confirm(&self) {
-        let answers = run_tool("z3", &["-smt2"], &self.script);
+        let answers = ask_tool("z3 -smt2", &self.script);
         assert_eq!(answers.lines().count(), self.names.len());
         let failed: Vec<_> = answers.lines().zip(&self.names).filter(|(answer, _)| *answer != "unsat").collect();
         assert!(failed.is_empty(), "{} fail: {:#?}", failed.len(), &failed[..failed.len().min(20)]);
@@ -161,6 +161,6 @@ fn selections_are_proved_or_refuted() {
     for (op, ty, instruction, order, answer) in rows {
         let smt = Smt::default();
         let goal = differs(&smt, op, ty, instruction.opcode().unwrap(), order);
-        assert_eq!(run_tool("z3", &["-smt2", "-T:60"], &smt.script(goal)).trim(), answer, "{op:?} as {instruction:?}");
+        assert_eq!(ask_tool("z3 -smt2 -T:60", &smt.script(goal)).trim(), answer, "{op:?} as {instruction:?}");
     }
 }
