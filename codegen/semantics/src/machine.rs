@@ -177,8 +177,9 @@ impl<W: Word> Instruction<W> {
         }
         let half = |select: Field| word.bits(u32::from(has(select)) * word.width() / 2, word.width() / 2);
         let part = match self.info.uses[index].kind {
-            ValueKind::PackedInt16 | ValueKind::PackedFloat16 | ValueKind::PackedFloat32 if self.has_op_sel_hi => {
-                return signed(half(field::OP_SEL), field::NEG).below(signed(half(field::OP_SEL_HI), field::NEG_HI));
+            ValueKind::PackedInt16 | ValueKind::PackedFloat16 | ValueKind::PackedFloat32 => {
+                let high = if self.has_op_sel_hi { half(field::OP_SEL_HI) } else { word.bits(16, 16) };
+                return signed(half(field::OP_SEL), field::NEG).below(signed(high, field::NEG_HI));
             }
             ValueKind::Int16 | ValueKind::Float16 => half(field::OP_SEL),
             _ if has(field::OP_SEL_HI) && self.mnemonic.stem.starts_with("fma_mix") => {

@@ -2,29 +2,9 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use wavelift_ir::{AddressSpace, Function, Global, Module, Op, Value, field};
+use wavelift_isa::abi::{HIDDEN_ARGUMENT_BYTES, HIDDEN_ARGUMENTS};
 
 use crate::dispatch::{Signature, Slot};
-
-const HIDDEN_ARGUMENT_BYTES: u32 = 256;
-/// The kind, offset and size of the hidden arguments that describe a launch, in code objects of version 5 and 6.
-const HIDDEN_ARGUMENTS: [(&str, u32, u32); 16] = [
-    ("hidden_block_count_x", 0, 4),
-    ("hidden_block_count_y", 4, 4),
-    ("hidden_block_count_z", 8, 4),
-    ("hidden_group_size_x", 12, 2),
-    ("hidden_group_size_y", 14, 2),
-    ("hidden_group_size_z", 16, 2),
-    ("hidden_remainder_x", 18, 2),
-    ("hidden_remainder_y", 20, 2),
-    ("hidden_remainder_z", 22, 2),
-    ("hidden_global_offset_x", 40, 8),
-    ("hidden_global_offset_y", 48, 8),
-    ("hidden_global_offset_z", 56, 8),
-    ("hidden_grid_dims", 64, 2),
-    ("hidden_dynamic_lds_size", 120, 4),
-    ("hidden_private_base", 192, 4),
-    ("hidden_shared_base", 196, 4),
-];
 
 pub(super) struct Layout {
     pub signature: Signature,

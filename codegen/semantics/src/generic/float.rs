@@ -54,7 +54,15 @@ pub(super) fn lane<D: Domain>(
         return Some(Lane { bits: from.compare(relation, operands[0], operands[1]), poison });
     }
     let to = floats(ty)?;
-    let mut bits = any_nan(domain, to.format, arithmetic(domain, op, from, to, operands)?);
+    let mut bits = arithmetic(domain, op, from, to, operands)?;
+    // bf16 is computed in f32, and flushes there, before it could round up to a normal number.
+    if (source, ty.element()) == (Type::BF16, Type::BF16) && !to.keeps_denormals {
+        let singles = floats(Type::F32)?;
+        operands.iter_mut().take(float_operands).for_each(|operand| *operand = from.convert(singles, *operand));
+        let single = arithmetic(domain, op, singles, singles, operands)?;
+        bits = bits.except(Format::F32.is_zero(single), || singles.convert(to, single));
+    }
+    bits = any_nan(domain, to.format, bits);
     apply_flags(to.format, &mut bits);
     Some(Lane { bits, poison })
 }
@@ -97,8 +105,10 @@ fn arithmetic<D: Domain>(domain: &D, op: Op, from: Floats, to: Floats, [a, b, c]
         Op::FRINT => from.round(Rounding::NearestEven, a),
         Op::FLDEXP => from.scale(a, b),
         Op::FCANONICALIZE => from.canonicalize(a),
-        // Conversions of bf16 are integer code, which no mode affects.
-        Op::FPEXT | Op::FPTRUNC if from.format == Format::BF16 || to.format == Format::BF16 => {
+        // These are integer code, which no mode affects.
+        Op::FPEXT | Op::FPTRUNC
+            if matches!((from.format, to.format), (Format::BF16, Format::F32) | (Format::F32, Format::BF16)) =>
+        {
             from.keeping_denormals(true).convert(to.keeping_denormals(true), a)
         }
         Op::FPEXT | Op::FPTRUNC => from.convert(to, a),

@@ -259,6 +259,7 @@ fn source_modifiers_and_parts_of_registers() {
             ("v_pk_mul_f32 op_sel_hi:1", &[single(3.0) << 32 | ONE, single(2.0)], single(6.0) << 32 | single(2.0), 0),
             ("v_pk_mov_b32 op_sel:1 op_sel_hi:3", &[2 << 32 | 1, 4 << 32 | 3], 3 << 32 | 2, 0),
             ("v_fma_mix_f32 op_sel:1 op_sel_hi:5 neg:4", &[0x4000_0000, single(3.0), 0x3c00], single(5.0), 0),
+            ("v_dot2_f32_f16 op_sel_hi:7 neg_hi:1", &[0x4000_3c00, 0x4200_4400, ONE], single(-1.0), 0),
             ("v_fma_mixhi_f16", &[ONE, ONE, ONE, 0x1111_2222], 0x4000_2222, 0),
             ("v_add_u32 dst_sel:6 src0_sel:1 src1_sel:5 sext:1", &[0xff00, 0x8000_0000], 0x7fff, 0),
             ("v_mov_b32 dst_sel:1 dst_unused:0 src0_sel:6", &[0x180], 0x8000, 0),

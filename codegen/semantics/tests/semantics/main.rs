@@ -2,6 +2,7 @@
 
 mod cases;
 mod generic;
+mod kernels;
 mod llvm;
 mod machine;
 mod solver;
