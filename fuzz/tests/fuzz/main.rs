@@ -1,6 +1,7 @@
 //! Seeded tests on random kernels.
 
 mod control_flow;
+mod differential;
 mod graphs;
 mod schedule;
 
