@@ -5,8 +5,8 @@ use std::{env, fmt::Write, fs, path::Path, process};
 use wavelift_isle::{Result, Sources, ast, ops};
 
 fn main() {
-    let generic = Sources::new(wavelift_rules::folder("ir"));
-    let machine = Sources::new(wavelift_rules::folder("isa"));
+    let generic = Sources::new(wavelift_rules::read(&["ir"]).expect("the rules are readable"));
+    let machine = Sources::new(wavelift_rules::read(&["isa"]).expect("the rules are readable"));
     let out = env::var("OUT_DIR").expect("cargo sets it");
     let write = |name, sources: &Sources, generate: fn(&[ast::Item]) -> Result<String>| {
         let text = sources.parse().and_then(|items| generate(&items)).unwrap_or_else(|error| {

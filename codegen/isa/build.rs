@@ -5,7 +5,7 @@ use std::{env, fs, path::Path, process};
 use wavelift_isle::{Result, Sources, isa, ops};
 
 fn main() {
-    let sources = Sources::new(wavelift_rules::folder("isa"));
+    let sources = Sources::new(wavelift_rules::read(&["isa"]).expect("the rules are readable"));
     if let Err(error) = generate(&sources) {
         eprintln!("{}", sources.render(&error));
         process::exit(1);
@@ -18,6 +18,5 @@ fn generate(sources: &Sources) -> Result<()> {
     write("fields.rs", ops::field_constants(&ops::fields(&items)?));
     write("opcodes.rs", isa::opcode_source(&items)?);
     write("targets.rs", isa::target_source(&items)?);
-    println!("cargo::rerun-if-changed=build.rs");
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::{env, fs, path::Path, process};
 use wavelift_isle::{Program, Sources, rust};
 
 fn main() {
-    let sources = Sources::new(wavelift_rules::FILES.iter().copied());
+    let sources = Sources::new(wavelift_rules::read(wavelift_rules::FOLDERS).expect("the rules are readable"));
     let program = Program::new(&sources).unwrap_or_else(|error| {
         eprintln!("{}", sources.render(&error));
         process::exit(1)

@@ -24,7 +24,7 @@ pub struct Sources {
 
 impl Sources {
     /// Takes files as pairs of name and text.
-    pub fn new<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+    pub fn new<S: Into<String>>(files: impl IntoIterator<Item = (S, S)>) -> Self {
         Self { files: files.into_iter().map(|(name, text)| (name.into(), text.into())).collect() }
     }
 
