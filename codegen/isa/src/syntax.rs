@@ -31,8 +31,11 @@ const SUFFIXES: [(Form, &str); 4] =
     [(Form::Full, "_e64"), (Form::Short, "_e32"), (Form::Sdwa, "_sdwa"), (Form::Dpp, "_dpp")];
 const OUTPUT_MODIFIERS: [&str; 4] = ["mul:1", "mul:2", "mul:4", "div:2"];
 
+/// The least and the greatest argument of a pattern that takes one.
+type Arguments = Option<(u64, u64)>;
+
 /// The DPP patterns past `quad_perm`: name, first code, and the arguments that this and the following codes stand for.
-const DPP_PATTERNS: [(&str, u64, Option<(u64, u64)>); 12] = [
+const DPP_PATTERNS: [(&str, u64, Arguments); 12] = [
     ("row_shl", 0x101, Some((1, 15))),
     ("row_shr", 0x111, Some((1, 15))),
     ("row_ror", 0x121, Some((1, 15))),

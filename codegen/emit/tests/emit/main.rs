@@ -1,7 +1,10 @@
 //! Tests of the finish and emit stages, on kernels written as assembly.
 
 mod finish;
+mod llc;
 mod objects;
+
+use std::{path::Path, process::Command};
 
 use wavelift_emit::Finisher;
 use wavelift_ir::{Function, Result, Stage};
@@ -21,4 +24,16 @@ fn finished<'a>(lines: impl IntoIterator<Item = &'a str>, target: &str) -> Resul
         f.blocks[block].code.end = f.code.len() as u32;
     }
     Finisher::default().run(&mut f, &Target::parse(target).unwrap()).map(|()| f)
+}
+
+/// What a command prints, which must not include a warning.
+fn run(directory: &Path, command: &str) -> String {
+    let mut words = command.split(' ');
+    let output = Command::new(words.next().unwrap()).args(words).current_dir(directory).output().unwrap();
+    assert!(
+        output.status.success() && output.stderr.is_empty(),
+        "{command}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8(output.stdout).unwrap()
 }

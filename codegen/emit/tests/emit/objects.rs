@@ -1,12 +1,12 @@
 //! Code objects and listings.
 
-use std::{fs, iter, path::Path, process::Command};
+use std::{fs, iter};
 
 use wavelift_emit::Emitter;
 use wavelift_ir::{AddressSpace, Argument, Module, Resources, Type};
 use wavelift_isa::Target;
 
-use crate::finished;
+use crate::{finished, run};
 
 #[test]
 fn a_branch_reaches_as_far_as_its_field_and_no_further() {
@@ -45,18 +45,6 @@ fn module(code_object_version: u8) -> Module {
         f
     });
     Module { functions: functions.collect(), code_object_version, ..Module::default() }
-}
-
-/// What a command prints, which must not include a warning.
-fn run(directory: &Path, command: &str) -> String {
-    let mut words = command.split(' ');
-    let output = Command::new(words.next().unwrap()).args(words).current_dir(directory).output().unwrap();
-    assert!(
-        output.status.success() && output.stderr.is_empty(),
-        "{command}: {}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    String::from_utf8(output.stdout).unwrap()
 }
 
 #[test]
