@@ -3,7 +3,7 @@
 //! Each register that an instruction touches gets a set of roles. A row of [`HAZARDS`] names a role in an earlier
 //! instruction, a role of the same register in a later one, and how far apart they must be.
 
-use wavelift_isa::field::{DST_SEL, OP_SEL, OP_SEL_HI, SIMM};
+use wavelift_isa::field::{DST_SEL, DST_UNUSED, OP_SEL, OP_SEL_HI, SIMM};
 use wavelift_isa::{Accepts, File, Form, Format, Inst, Opcode, Operand, OperandInfo, Reg, Slot, Unit};
 
 type Roles = u32;
@@ -143,7 +143,7 @@ impl Hazards {
         });
         let own = if inst.opcode == Opcode::SNop { 1 + (SIMM.get(inst.mods) & 7) as u8 } else { 1 };
         self.advance(needed + own);
-        self.recent.extend(self.new.drain(..));
+        self.recent.append(&mut self.new);
         needed
     }
 }
@@ -152,6 +152,7 @@ impl Hazards {
 #[inline]
 fn touches(inst: &Inst, mut visit: impl FnMut(Reg, Roles)) {
     use Opcode::*;
+    const PRESERVE: u64 = 2;
     let info = inst.opcode.info();
     if matches!(info.unit, Unit::Salu | Unit::Control | Unit::Smem) {
         if info.reads_m0 || inst.defs[0] == Operand::Reg(Reg::M0) {
@@ -161,7 +162,8 @@ fn touches(inst: &Inst, mut visit: impl FnMut(Reg, Roles)) {
     }
     let (is_valu, is_transcendental) = (info.unit.is_vector_alu(), info.unit == Unit::Transcendental);
     let is_lane = matches!(inst.opcode, VReadlaneB32 | VReadfirstlaneB32 | VWritelaneB32);
-    // DPP keeps some lanes of its destination, and so reads it.
+    // SDWA may keep some bits of its destination, and DPP some lanes, and so they read it.
+    let preserves = inst.form == Form::Sdwa && DST_UNUSED.get(inst.mods) == PRESERVE;
     let dpp = when(inst.form == Form::Dpp || info.format == Format::Dpp, DPP_READS);
     let vmem = when(info.unit == Unit::Vmem, VMEM_READS);
     let reads = vmem | when(is_valu, VALU_READS) | when(is_valu && !is_transcendental, PLAIN_VALU_READS);
@@ -189,7 +191,7 @@ fn touches(inst: &Inst, mut visit: impl FnMut(Reg, Roles)) {
                 let special = when(is_transcendental, TRANSCENDENTAL_WRITES)
                     | when(writes_part(inst), WRITES_PART)
                     | when(info.name.starts_with("v_dot"), DOT_WRITES)
-                    | when(inst.form == Form::Sdwa || dpp != 0, reads | dpp);
+                    | when(preserves || dpp != 0, reads | dpp);
                 visit(reg, WRITES_VGPR | VALU_WRITES_VGPR | CHAINS | special);
             }
             Operand::Reg(reg) => visit(reg, WRITES_VGPR),
