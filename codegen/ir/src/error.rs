@@ -22,7 +22,9 @@ impl Loc {
         self.error(match found {
             "" => format!("expected {what}, found the end of the input"),
             "\n" => format!("expected {what}, found the end of the line"),
-            _ if shown.contains(char::is_control) => format!("expected {what}, found {shown:?}"),
+            _ if shown.contains(|char: char| char != ' ' && (char.is_control() || char.is_whitespace())) => {
+                format!("expected {what}, found {shown:?}")
+            }
             _ => format!("expected {what}, found `{shown}`"),
         })
     }

@@ -9,9 +9,6 @@ use crate::{Result, invalid};
 
 pub const COMMA: Token = Token::Mark(b',');
 
-/// Most lines of a module with debug information end in this and a number.
-const DEBUG_ATTACHMENT: &[u8] = b", !dbg !";
-
 /// The next token of a text.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
@@ -35,31 +32,52 @@ impl<'a> Cursor<'a> {
     }
 
     /// Moves to the next token, past space, comments and `!dbg` attachments.
+    ///
+    /// Most tokens follow one space or none, and many are marks, so those cases take no loop and no lexer.
+    #[inline(never)]
     pub fn advance(&mut self) {
-        let (bytes, mut start) = (self.source.as_bytes(), self.end);
-        let (token, length) = loop {
-            let Some(&byte) = bytes.get(start) else { break (Token::End, 0) };
-            match byte {
-                b' ' | b'\n' | b'\t' | b'\r' => start += 1,
-                b';' => start = self.line_end(start),
-                b',' if bytes[start..].starts_with(DEBUG_ATTACHMENT) => {
-                    let number = start + DEBUG_ATTACHMENT.len();
-                    match bytes[number..].iter().take_while(|byte| byte.is_ascii_digit()).count() {
-                        0 => break (COMMA, 1),
-                        digits => start = number + digits,
-                    }
-                }
-                b',' | b'=' | b'(' | b')' | b'<' | b'>' | b'[' | b']' => break (Token::Mark(byte), 1),
-                _ => {
-                    let mut lexer = Token::lexer(&bytes[start..]);
-                    break match lexer.next() {
-                        Some(Ok(token)) => (token, lexer.span().end),
-                        _ => (Token::Mark(byte), self.source.ceil_char_boundary(start + 1) - start),
-                    };
-                }
+        let bytes = self.source.as_bytes();
+        let start = self.end + usize::from(bytes.get(self.end) == Some(&b' '));
+        match bytes.get(start..) {
+            Some([b',', b' ', b'!', ..] | [..=b' ' | b';', ..] | []) | None => self.advance_past_gap(start),
+            Some([mark @ (b',' | b'=' | b'(' | b')' | b'<' | b'>' | b'[' | b']'), ..]) => {
+                (self.token, self.start, self.end) = (Token::Mark(*mark), start, start + 1);
             }
-        };
-        (self.token, self.start, self.end) = (token, start, start + length);
+            Some(_) => self.lex(start),
+        }
+    }
+
+    #[inline(never)]
+    fn advance_past_gap(&mut self, mut start: usize) {
+        let bytes = self.source.as_bytes();
+        loop {
+            start = match &bytes[start..] {
+                [b' ' | b'\n' | b'\t' | b'\r', ..] => start + 1,
+                [b';', ..] => self.line_end(start),
+                [b',', b' ', b'!', b'd', b'b', b'g', b' ', b'!', number @ ..]
+                    if number.first().is_some_and(u8::is_ascii_digit) =>
+                {
+                    bytes.len() - number.len() + number.iter().take_while(|byte| byte.is_ascii_digit()).count()
+                }
+                _ => return self.lex(start),
+            };
+        }
+    }
+
+    #[inline(never)]
+    fn lex(&mut self, start: usize) {
+        let mut lexer = Token::lexer(&self.source.as_bytes()[start..]);
+        self.start = start;
+        match lexer.next() {
+            Some(Ok(token)) => (self.token, self.end) = (token, start + lexer.span().end),
+            _ => self.take_mark(),
+        }
+    }
+
+    #[cold]
+    fn take_mark(&mut self) {
+        self.token = self.source.as_bytes().get(self.start).map_or(Token::End, |byte| Token::Mark(*byte));
+        self.end = self.source.ceil_char_boundary(self.start + 1);
     }
 
     #[inline]
