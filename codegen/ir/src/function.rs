@@ -193,9 +193,9 @@ impl Function {
         list
     }
 
-    /// The size of the explicit arguments. Each takes a power of two of bytes, as in LLVM's data layout.
+    /// The size of the explicit arguments.
     pub fn argument_bytes(&self) -> u32 {
-        self.arguments.iter().map(|arg| arg.offset + arg.ty.bytes().next_power_of_two()).max().unwrap_or(0)
+        self.arguments.iter().map(|arg| arg.offset + arg.size()).max().unwrap_or(0)
     }
 
     /// Where the hidden arguments start in the kernel argument segment.

@@ -19,7 +19,9 @@ mod verify;
 pub use builder::{Axis, Builder};
 pub use error::{Error, Loc, Result};
 pub use function::{Block, BlockData, Edge, Function, Node, Value, ValueList};
-pub use module::{Argument, Attributes, Global, GlobalData, Globals, Module, Resources, Stage, unescape};
+pub use module::{
+    Argument, Attributes, Global, GlobalData, Globals, Module, Resources, Stage, unescape, unescape_bytes,
+};
 pub use op::{Op, OpInfo, Traits, TypeClass};
 pub use substitution::Substitution;
 pub use types::{AddressSpace, Kind, Type};

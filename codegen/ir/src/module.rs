@@ -67,6 +67,11 @@ impl FromStr for Stage {
 /// The name that LLVM IR and `.wl` text write as `quoted`, where `\` takes two hexadecimal digits or another `\`.
 /// Nothing, if that is not UTF-8 or holds a NUL, which no symbol can.
 pub fn unescape(quoted: &str) -> Option<String> {
+    String::from_utf8(unescape_bytes(quoted)).ok().filter(|name| !name.contains('\0'))
+}
+
+/// The bytes of a string that is written with the escapes of [`unescape`].
+pub fn unescape_bytes(quoted: &str) -> Vec<u8> {
     let (mut bytes, mut rest) = (Vec::with_capacity(quoted.len()), quoted);
     while let Some((plain, escaped)) = rest.split_once('\\') {
         bytes.extend(plain.bytes());
@@ -75,7 +80,7 @@ pub fn unescape(quoted: &str) -> Option<String> {
         rest = if code.is_some() { &escaped[2..] } else { escaped.strip_prefix('\\').unwrap_or(escaped) };
     }
     bytes.extend(rest.bytes());
-    String::from_utf8(bytes).ok().filter(|name| !name.contains('\0'))
+    bytes
 }
 
 /// A global variable of a module.
@@ -133,6 +138,22 @@ pub struct Argument {
     pub noalias: bool,
     /// The kernel does not write through it.
     pub readonly: bool,
+    /// The segment holds what it points to, and not the pointer, which is in the constant address space.
+    pub by_reference: bool,
+    /// If it is passed by reference: the bytes that it points to.
+    pub pointee_size: u32,
+}
+
+impl Argument {
+    /// The bytes that it takes in the segment.
+    pub fn size(&self) -> u32 {
+        if self.by_reference { self.pointee_size } else { self.ty.stride() }
+    }
+
+    /// Its alignment in the segment, in bytes.
+    pub fn alignment(&self) -> u32 {
+        if self.by_reference { 1 << self.pointee_align.min(31) } else { self.ty.alignment() }
+    }
 }
 
 /// The promises and settings of a kernel.

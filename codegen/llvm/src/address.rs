@@ -78,7 +78,7 @@ impl Parser<'_> {
     fn step_into(&self, shape: Shape, index: Option<i64>) -> Result<(Shape, Option<u64>)> {
         match shape {
             Shape::Aggregate(aggregate) => match &self.aggregates.layouts[aggregate as usize].1 {
-                Parts::Elements(element) => Ok((*element, None)),
+                Parts::Elements(element, _) => Ok((*element, None)),
                 Parts::Members(members) => {
                     match index.and_then(|index| self.aggregates.members[members.clone()].get(index as usize)) {
                         Some(&(offset, member)) => Ok((member, Some(offset))),
@@ -96,7 +96,7 @@ impl Parser<'_> {
     /// Reads an `alloca`. One in the flat address space, as tinygrad writes them, is a private one and a cast.
     pub fn alloca(&mut self) -> Result<Value> {
         let shape = self.shape()?;
-        let Layout { mut size, align } = self.aggregates.layout(shape);
+        let Layout { mut size, align, .. } = self.aggregates.layout(shape);
         let (mut align, mut space, mut is_static) = (align.ilog2(), AddressSpace::FLAT, self.block == Block::ENTRY);
         while self.at.eat(COMMA) && self.at.token != Token::Metadata {
             if self.at.eat_word("align") {

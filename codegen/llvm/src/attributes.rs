@@ -4,6 +4,7 @@ use wavelift_ir::{Attributes, Loc};
 
 use crate::kernel::Parser;
 use crate::token::Token;
+use crate::types::Shape;
 use crate::{Result, invalid, unsupported};
 
 /// Target features that change what code must be emitted, and that only the command line may set.
@@ -14,6 +15,9 @@ const BINDING_FEATURES: [&str; 4] = ["+wavefrontsize32", "+tgsplit", "+precise-m
 pub struct Promises {
     /// The logarithm of a pointer's alignment.
     pub align: u32,
+    pub has_align: bool,
+    /// What a `byref` pointer points to.
+    pub by_reference: Option<Shape>,
     pub noalias: bool,
     pub readonly: bool,
     /// The bits that its range leaves 0.
@@ -116,6 +120,13 @@ impl Parser<'_> {
             match self.at.text() {
                 "align" => {
                     promises.align = self.keyword(|this| this.at.alignment())?;
+                    promises.has_align = true;
+                    continue;
+                }
+                "byref" => {
+                    self.keyword(|this| this.at.expect(b'('))?;
+                    promises.by_reference = Some(self.shape()?);
+                    self.at.expect(b')')?;
                     continue;
                 }
                 "range" => {
@@ -148,7 +159,7 @@ impl Parser<'_> {
                 | "coldcc"
                 | "ccc"
                 | "amdgpu_gfx" => {}
-                word @ ("byref" | "byval" | "sret" | "inalloca" | "preallocated" | "elementtype" | "nest") => {
+                word @ ("byval" | "sret" | "inalloca" | "preallocated" | "elementtype" | "nest") => {
                     return unsupported(self.at.loc(), format_args!("a `{word}` argument"));
                 }
                 text if text.starts_with('"') => {

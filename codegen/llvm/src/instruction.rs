@@ -3,11 +3,12 @@
 use smallvec::{SmallVec, smallvec};
 use wavelift_ir::{Block, Kind, Op, Traits, Type, Value, field};
 
+use crate::aggregate::Leaves;
 use crate::cursor::{COMMA, Cursor};
 use crate::kernel::Parser;
 use crate::locals::Definition;
 use crate::token::Token;
-use crate::types::{Parts, Shape};
+use crate::types::Shape;
 use crate::{Result, invalid, unsupported};
 
 const FAST: u64 = field::NNAN.mask()
@@ -19,9 +20,8 @@ const FAST: u64 = field::NNAN.mask()
     | field::REASSOC.mask();
 
 /// Instructions that are valid LLVM IR and have no translation.
-const UNSUPPORTED: [&str; 14] = [
+const UNSUPPORTED: [&str; 13] = [
     "frem",
-    "insertvalue",
     "ptrtoaddr",
     "va_arg",
     "indirectbr",
@@ -82,20 +82,21 @@ impl<'a> Parser<'a> {
                 self.emit_checked(op, self.type_of(operands[0]), &operands, flags_for(op, flags))
             }
             Token::Unary(op) => {
-                let (flags, operand) = (self.flags(), self.typed_value()?);
-                self.emit_checked(op, self.type_of(operand), &[operand], flags_for(op, flags))
+                let (flags, ty) = match (self.flags(), self.shape()?) {
+                    (flags, Shape::Value(ty)) => (flags, ty),
+                    (_, shape) if op == Op::FREEZE => return self.freeze_aggregate(shape),
+                    _ => return invalid(self.loc, "wrong types: `fneg` takes floats"),
+                };
+                let operand = self.value(ty)?;
+                self.emit_checked(op, ty, &[operand], flags_for(op, flags))
             }
             Token::Cast(_) | Token::PtrToInt | Token::IntToPtr => {
                 let (flags, operand) = (self.flags(), self.typed_value()?);
                 self.cast(word.token, operand, flags)
             }
             Token::Icmp | Token::Fcmp => self.compare(word.token),
-            Token::Select => {
-                self.flags();
-                let operands: [_; 3] = self.typed_values()?;
-                self.emit_checked(Op::SELECT, self.type_of(operands[1]), &operands, 0)
-            }
-            Token::Phi => self.phi(),
+            Token::Select => return self.select(),
+            Token::Phi => return self.phi(),
             Token::GetElementPtr => {
                 let flags = self.flags();
                 self.element_pointer(flags, Self::typed_value)
@@ -103,7 +104,7 @@ impl<'a> Parser<'a> {
             Token::ExtractElement => self.extract_element(),
             Token::InsertElement => self.insert_element(),
             Token::ShuffleVector => self.shuffle_vector(),
-            Token::Load => self.load(),
+            Token::Load => return self.load(),
             Token::Store => return nothing(self.store()),
             Token::Br => return nothing(self.branch()),
             Token::Call => return self.call(),
@@ -111,8 +112,9 @@ impl<'a> Parser<'a> {
                 "tail" | "notail" | "musttail" => return self.at.expect_word("call").and_then(|()| self.call()),
                 "alloca" => self.alloca(),
                 "atomicrmw" => self.atomic_update(),
-                "cmpxchg" => return self.compare_exchange().map(Definition::Pair),
-                "extractvalue" => self.extract_value(),
+                "cmpxchg" => return self.compare_exchange(),
+                "extractvalue" => return self.extract_value(),
+                "insertvalue" => return self.insert_value(),
                 "fence" => return nothing(self.fence()),
                 "switch" => return nothing(self.switch()),
                 "ret" => return nothing(self.at.expect_word("void").and_then(|()| self.terminate(Op::RET, &[]))),
@@ -234,34 +236,31 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn phi(&mut self) -> Result<Value> {
+    fn select(&mut self) -> Result<Definition> {
+        self.flags();
+        let condition = self.typed_value()?;
+        self.at.expect(b',')?;
+        let shape = self.shape()?;
+        let Shape::Value(ty) = shape else { return self.select_aggregate(condition, shape) };
+        let then = self.value(ty)?;
+        self.at.expect(b',')?;
+        let otherwise = self.typed_value()?;
+        self.emit_checked(Op::SELECT, ty, &[condition, then, otherwise], 0).map(Definition::Value)
+    }
+
+    fn phi(&mut self) -> Result<Definition> {
         if !self.insts.is_empty() || self.block == Block::ENTRY {
             return invalid(self.loc, "a phi must be at the top of a block other than the entry");
         }
         self.flags();
-        let ty = self.ty()?;
-        let param = self.f.add_param(self.block, ty, self.loc);
-        self.incoming(param)?;
+        let shape = self.shape()?;
+        let params: Leaves =
+            self.leaf_types(shape)?.iter().map(|&(_, ty)| self.f.add_param(self.block, ty, self.loc)).collect();
+        self.incoming(shape, &params)?;
         while self.at.eat(COMMA) && self.at.token != Token::Metadata {
-            self.incoming(param)?;
+            self.incoming(shape, &params)?;
         }
-        Ok(param)
-    }
-
-    fn extract_value(&mut self) -> Result<Value> {
-        let (shape, pair) = (self.shape()?, self.pair()?);
-        let is_pair = match shape {
-            Shape::Aggregate(index) if let Parts::Members(members) = &self.aggregates.layouts[index as usize].1 => {
-                let shapes = self.aggregates.members[members.clone()].iter().map(|(_, shape)| *shape);
-                shapes.eq(pair.map(|value| Shape::Value(self.type_of(value))))
-            }
-            _ => false,
-        };
-        self.at.expect(b',')?;
-        match pair.get(self.at.integer::<usize>()?) {
-            Some(value) if is_pair => Ok(*value),
-            _ => invalid(self.loc, "wrong types: `cmpxchg` gives the old value and an i1"),
-        }
+        Ok(self.definition(shape, &params))
     }
 
     fn branch(&mut self) -> Result<()> {

@@ -6,7 +6,9 @@ use cranelift_entity::PrimaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use wavelift_ir::cfg::Cfg;
-use wavelift_ir::{Argument, Block, Function, Global, Loc, Module, Op, Type, Value, ValueList, check_types};
+use wavelift_ir::{
+    AddressSpace, Argument, Block, Function, Global, Loc, Module, Op, Type, Value, ValueList, check_types,
+};
 
 use crate::cursor::Cursor;
 use crate::locals::{Definition, Locals, Name};
@@ -85,6 +87,8 @@ impl<'a> Parser<'a> {
             self.at = self.at.at(loc);
             self.f.nodes = PrimaryMap::with_capacity(length / BYTES_PER_NODE);
             self.begin_locals(length);
+            self.insts.clear();
+            self.constants.clear();
             self.header()?;
             self.body()?;
             self.resolve_locals()?;
@@ -123,30 +127,48 @@ impl<'a> Parser<'a> {
         self.kernel_attributes()
     }
 
-    /// Reads an argument that follows `start` bytes of others, and gives its end.
+    /// Reads an argument that follows `start` bytes of others, and gives its end. An aggregate is passed like a `byref`
+    /// argument, and loaded.
     fn argument(&mut self, start: u32) -> Result<u32> {
-        let (loc, ty) = (self.at.loc(), self.ty()?);
-        let (offset, size) = (start.next_multiple_of(ty.alignment()), ty.stride());
-        if offset + size > Function::ARGUMENT_BYTES_LIMIT {
+        self.loc = self.at.loc();
+        let (loc, shape, promises) = (self.loc, self.shape()?, self.value_attributes()?);
+        let segment = Type::pointer(AddressSpace::CONSTANT);
+        let mut argument = Argument { ty: segment, by_reference: true, ..Argument::default() };
+        let mut layout = self.aggregates.layout(promises.by_reference.unwrap_or(shape));
+        match (shape, promises.by_reference) {
+            (Shape::Value(ty), None) => {
+                let (pointee_align, noalias, readonly) = (promises.align as u8, promises.noalias, promises.readonly);
+                argument = Argument { ty, pointee_align, noalias, readonly, ..Argument::default() };
+            }
+            (Shape::Aggregate(_), None) => {}
+            (_, Some(_)) if shape != Shape::Value(segment) => {
+                return unsupported(loc, "a `byref` argument outside the constant address space");
+            }
+            (_, Some(_)) if promises.has_align => layout.align = 1 << promises.align,
+            (_, Some(_)) => {}
+        }
+        let offset = u64::from(start).next_multiple_of(layout.align);
+        if offset.max(layout.align) + layout.size > Function::ARGUMENT_BYTES_LIMIT.into() {
             return invalid(loc, "the kernel's arguments are over the limit of 1 MiB");
         }
-        let promises = self.value_attributes()?;
-        self.f.arguments.push(Argument {
-            name: if self.at.token == Token::Named { self.at.symbol()? } else { String::new() },
-            ty,
-            offset,
-            pointee_align: promises.align as u8,
-            noalias: promises.noalias,
-            readonly: promises.readonly,
-        });
-        let (name, value) = (self.local_name()?, self.f.add_param(Block::ENTRY, ty, loc));
-        self.define(name, Definition::Value(value), loc)?;
-        Ok(offset + size)
+        if argument.by_reference {
+            (argument.pointee_size, argument.pointee_align) = (layout.size as u32, layout.align.ilog2() as u8);
+        }
+        let symbol = if self.at.token == Token::Named { self.at.symbol()? } else { String::new() };
+        let (name, value) = (self.local_name()?, self.f.add_param(Block::ENTRY, argument.ty, loc));
+        self.f.arguments.push(Argument { name: symbol, offset: offset as u32, ..argument });
+        let definition = match shape {
+            Shape::Value(_) => Definition::Value(value),
+            Shape::Aggregate(_) => {
+                let imm = self.place_fields(Op::LOAD, value, layout.align.ilog2())?;
+                self.load_leaves(shape, value, imm).map(|leaves| self.aggregate(&leaves))?
+            }
+        };
+        self.define(name, definition, loc)?;
+        Ok((offset + layout.size) as u32)
     }
 
     fn body(&mut self) -> Result<()> {
-        self.insts.clear();
-        self.constants.clear();
         self.block()?;
         let entry: SmallVec<[Value; 128]> = self.insts.drain(..).collect();
         while self.at.token != Token::Mark(b'}') {

@@ -5,6 +5,7 @@
 //! and in SSA form; what wavelift cannot compile is refused by name. `docs/ir.md` lists both.
 
 mod address;
+mod aggregate;
 mod attributes;
 mod constant;
 mod cursor;

@@ -8,9 +8,11 @@ use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::ReservedValue;
 use wavelift_ir::{Block, Function, Loc, Op, Type, Value, ValueList};
 
+use crate::aggregate::Leaves;
 use crate::kernel::Parser;
 use crate::token::{Token, number};
-use crate::{Result, invalid, unsupported};
+use crate::types::Shape;
+use crate::{Result, invalid};
 
 /// The operation of a stand-in. Its immediate becomes the value that it stands for.
 const STAND_IN: Op = Op::EITHER;
@@ -29,8 +31,8 @@ pub enum Definition {
     Missing,
     Block,
     Value(Value),
-    /// The result of a `cmpxchg`, as the `eq` that says whether it stored. Its first operand is the old value.
-    Pair(Value),
+    /// The leaves of an array or a struct.
+    Aggregate(ValueList),
 }
 
 /// A mention of a name.
@@ -38,6 +40,13 @@ pub enum Definition {
 struct Use {
     name: Name,
     loc: Loc,
+}
+
+/// What is meant of a named value: all of a scalar or a vector, or one of this many leaves of an aggregate.
+#[derive(Clone, Copy)]
+enum Part {
+    Whole,
+    Leaf { index: u16, of: u16 },
 }
 
 /// One `[value, label]` of a phi.
@@ -49,6 +58,7 @@ struct Incoming {
     value: Value,
     /// Its name, unless it is a constant.
     name: Option<Name>,
+    part: Part,
     loc: Loc,
     label: Use,
 }
@@ -67,7 +77,7 @@ pub struct Locals {
     /// The edges into blocks with phis, unreachable ones too: target, source and index there.
     joins: Vec<(Block, Block, usize)>,
     /// Uses before the definition: the stand-in, and the block of the use.
-    early: Vec<(Use, Value, Block)>,
+    early: Vec<(Use, Part, Value, Block)>,
     /// Uses outside the block of the definition: that block, and the block of the use.
     distant: Vec<(Block, Block, Loc)>,
     /// For the block whose phis are being resolved, the arguments of each predecessor.
@@ -149,10 +159,15 @@ impl<'a> Parser<'a> {
     #[inline]
     pub fn define(&mut self, name: Option<Name>, mut definition: Definition, loc: Loc) -> Result<()> {
         // A name never stands for a stand-in, so that resolving one takes one step.
-        if let Definition::Value(value) = &mut definition
-            && self.f.nodes[*value].op == STAND_IN
-        {
-            *value = self.emit(Op::SLICE, self.type_of(*value), &[*value], 0);
+        match &mut definition {
+            Definition::Value(value) => *value = self.settled(*value),
+            Definition::Aggregate(leaves) => {
+                for index in 0..self.f.list(*leaves).len() {
+                    let leaf = self.settled(self.f.list(*leaves)[index]);
+                    leaves.as_mut_slice(&mut self.f.lists)[index] = leaf;
+                }
+            }
+            Definition::Missing | Definition::Block => {}
         }
         let Name(name) = name.unwrap_or(Name(self.locals.next_number << 1));
         let (table, index) = (&mut self.locals.definitions[name as usize & 1], name as usize >> 1);
@@ -168,6 +183,11 @@ impl<'a> Parser<'a> {
         }
     }
 
+    #[inline]
+    fn settled(&mut self, value: Value) -> Value {
+        if self.f.nodes[value].op == STAND_IN { self.emit(Op::SLICE, self.type_of(value), &[value], 0) } else { value }
+    }
+
     /// Reads a value of type `ty`.
     #[inline]
     pub fn value(&mut self, ty: Type) -> Result<Value> {
@@ -178,12 +198,14 @@ impl<'a> Parser<'a> {
                 self.locals.note_use(home, self.block, loc);
                 Ok(value)
             }
-            _ => {
-                let stand_in = self.f.make(STAND_IN, ty, &[], 0, loc);
-                self.locals.early.push((Use { name, loc }, stand_in, self.block));
-                Ok(stand_in)
-            }
+            _ => Ok(self.stand_in(Use { name, loc }, Part::Whole, ty)),
         }
+    }
+
+    fn stand_in(&mut self, used: Use, part: Part, ty: Type) -> Value {
+        let stand_in = self.f.make(STAND_IN, ty, &[], 0, used.loc);
+        self.locals.early.push((used, part, stand_in, self.block));
+        stand_in
     }
 
     /// Reads a type and a value.
@@ -193,14 +215,20 @@ impl<'a> Parser<'a> {
         self.value(ty)
     }
 
-    /// Reads the name of a `cmpxchg`'s result, and gives its old value and its flag.
-    pub fn pair(&mut self) -> Result<[Value; 2]> {
-        let loc = self.at.loc();
-        let Some((Definition::Pair(stored), home)) = self.local_name()?.map(|name| self.locals.get(name)) else {
-            return unsupported(self.loc, "`extractvalue` of an aggregate that no earlier `cmpxchg` made");
+    /// Reads the name of an aggregate.
+    pub fn named_leaves(&mut self, shape: Shape) -> Result<Leaves> {
+        let (used, types) = (self.label()?, self.leaf_types(shape)?);
+        let is_early = matches!(self.locals.get(used.name).0, Definition::Missing);
+        let of = types.len() as u16;
+        let leaf = |(index, (_, ty))| {
+            if is_early {
+                return Ok(self.stand_in(used, Part::Leaf { index, of }, ty));
+            }
+            let (leaf, home) = self.value_named(used, Part::Leaf { index, of }, ty)?;
+            self.locals.note_use(home, self.block, used.loc);
+            Ok(leaf)
         };
-        self.locals.note_use(home, self.block, loc);
-        Ok([self.f.args(stored)[0], stored])
+        (0..).zip(types).map(leaf).collect()
     }
 
     fn label(&mut self) -> Result<Use> {
@@ -217,14 +245,21 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Reads `[value, label]` for the newest parameter of this block.
-    pub fn incoming(&mut self, param: Value) -> Result<()> {
+    /// Reads `[value, label]` for a phi whose leaves are `params`, the newest parameters of this block.
+    pub fn incoming(&mut self, shape: Shape, params: &[Value]) -> Result<()> {
         self.at.expect(b'[')?;
         let (loc, name) = (self.at.loc(), self.local_name()?);
-        let value = if name.is_some() { param } else { self.constant(self.type_of(param))? };
+        let constants = if name.is_none() { self.constant_leaves(shape)? } else { Leaves::new() };
         self.at.expect(b',')?;
-        let (label, param) = (self.label()?, self.f.params(self.block).len() as u32 - 1);
-        self.locals.incoming.push(Incoming { block: self.block, param, value, name, loc, label });
+        let (label, first) = (self.label()?, self.f.params(self.block).len() - params.len());
+        for (index, &value) in if name.is_none() { &constants } else { params }.iter().enumerate() {
+            let part = match shape {
+                Shape::Value(_) => Part::Whole,
+                Shape::Aggregate(_) => Part::Leaf { index: index as u16, of: params.len() as u16 },
+            };
+            let param = (first + index) as u32;
+            self.locals.incoming.push(Incoming { block: self.block, param, value, name, part, loc, label });
+        }
         self.at.expect(b']')
     }
 
@@ -265,8 +300,8 @@ impl<'a> Parser<'a> {
 
     fn resolve_early_uses(&mut self) -> Result<()> {
         for index in 0..self.locals.early.len() {
-            let (used, stand_in, block) = self.locals.early[index];
-            let (value, home) = self.value_named(used, self.type_of(stand_in))?;
+            let (used, part, stand_in, block) = self.locals.early[index];
+            let (value, home) = self.value_named(used, part, self.type_of(stand_in))?;
             if home == block {
                 return self.misnamed(used.loc, "is used before its definition");
             }
@@ -326,11 +361,11 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn place(&mut self, &Incoming { block, param, mut value, name, loc, label }: &Incoming) -> Result<()> {
+    fn place(&mut self, &Incoming { block, param, mut value, name, part, loc, label }: &Incoming) -> Result<()> {
         let pred = self.block_named(label)?;
         if let Some(name) = name {
             let home;
-            (value, home) = self.value_named(Use { name, loc }, self.type_of(value))?;
+            (value, home) = self.value_named(Use { name, loc }, part, self.type_of(value))?;
             self.locals.note_use(home, pred, loc);
         }
         let (successor, row) = self.locals.rows[pred.index()];
@@ -351,8 +386,16 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn value_named(&self, Use { name, loc }: Use, ty: Type) -> Result<(Value, Block)> {
-        match self.locals.get(name) {
+    fn value_named(&self, Use { name, loc }: Use, part: Part, ty: Type) -> Result<(Value, Block)> {
+        let (definition, home) = self.locals.get(name);
+        let definition = match (definition, part) {
+            (Definition::Aggregate(leaves), Part::Leaf { index, of }) if self.f.list(leaves).len() == of.into() => {
+                Definition::Value(self.f.list(leaves)[usize::from(index)])
+            }
+            (Definition::Missing, _) | (_, Part::Whole) => definition,
+            _ => return self.misnamed(loc, "is not an aggregate of this type"),
+        };
+        match (definition, home) {
             (Definition::Value(value), home) if self.type_of(value) == ty => Ok((value, home)),
             (Definition::Value(value), _) => self.misnamed(loc, &format!("has type {}, not {ty}", self.type_of(value))),
             (Definition::Missing, _) => self.misnamed(loc, "is not defined"),

@@ -4,25 +4,37 @@ use wavelift_ir::{AddressSpace, Kind, Op, Type, Value, field};
 
 use crate::cursor::COMMA;
 use crate::kernel::Parser;
+use crate::locals::Definition;
+use crate::types::Shape;
 use crate::{Result, invalid, unsupported};
 
 /// The largest logarithm of an alignment that an access can promise.
 const MOST_ALIGNED: u32 = (1 << field::ALIGN.width) - 1;
 
 impl<'a> Parser<'a> {
-    pub fn load(&mut self) -> Result<Value> {
-        let (is_atomic, volatile, ty) = (self.at.eat_word("atomic"), self.volatile(), self.ty()?);
+    pub fn load(&mut self) -> Result<Definition> {
+        let (is_atomic, volatile, shape) = (self.at.eat_word("atomic"), self.volatile(), self.shape()?);
         self.at.expect(b',')?;
         let address = self.typed_value()?;
         let order = if is_atomic { self.synchronization(&["release", "acq_rel"])? } else { 0 };
-        self.access(Op::LOAD, ty, &[address], volatile | order)
+        let imm = self.access_fields(Op::LOAD, shape, address, volatile | order)?;
+        match shape {
+            Shape::Value(ty) => self.emit_checked(Op::LOAD, ty, &[address], imm).map(Definition::Value),
+            Shape::Aggregate(_) => self.load_leaves(shape, address, imm).map(|leaves| self.aggregate(&leaves)),
+        }
     }
 
     pub fn store(&mut self) -> Result<()> {
-        let (is_atomic, volatile) = (self.at.eat_word("atomic"), self.volatile());
-        let operands: [_; 2] = self.typed_values()?;
+        let (is_atomic, volatile, (shape, leaves)) =
+            (self.at.eat_word("atomic"), self.volatile(), self.typed_leaves()?);
+        self.at.expect(b',')?;
+        let address = self.typed_value()?;
         let order = if is_atomic { self.synchronization(&["acquire", "acq_rel"])? } else { 0 };
-        self.access(Op::STORE, self.type_of(operands[0]), &operands, volatile | order).map(drop)
+        let imm = self.access_fields(Op::STORE, shape, address, volatile | order)?;
+        match shape {
+            Shape::Value(_) => self.emit_checked(Op::STORE, Type::VOID, &[leaves[0], address], imm).map(drop),
+            Shape::Aggregate(_) => self.store_leaves(shape, &leaves, address, imm),
+        }
     }
 
     pub fn atomic_update(&mut self) -> Result<Value> {
@@ -39,11 +51,11 @@ impl<'a> Parser<'a> {
         };
         self.at.advance();
         let (operands, order): ([_; 2], _) = (self.typed_values()?, self.synchronization(&["unordered"])?);
-        self.access(Op::ATOMIC, self.type_of(operands[1]), &operands, volatile | update | order)
+        self.update(Op::ATOMIC, &operands, volatile | update | order)
     }
 
-    /// Reads a `cmpxchg`, and gives whether it stored. A strong one serves for a weak one.
-    pub fn compare_exchange(&mut self) -> Result<Value> {
+    /// Reads a `cmpxchg`. A strong one serves for a weak one.
+    pub fn compare_exchange(&mut self) -> Result<Definition> {
         self.at.eat_word("weak");
         let (volatile, operands): (_, [_; 3]) = (self.volatile(), self.typed_values()?);
         let scope = self.scope()?;
@@ -54,8 +66,9 @@ impl<'a> Parser<'a> {
             (success, _) => success,
         };
         let imm = volatile | scope | field::ORDER.named(order).unwrap_or_default();
-        let old = self.access(Op::CMPXCHG, self.type_of(operands[1]), &operands, imm)?;
-        self.emit_checked(Op::EQ, Type::I1, &[old, operands[1]], 0)
+        let old = self.update(Op::CMPXCHG, &operands, imm)?;
+        let stored = self.emit_checked(Op::EQ, Type::I1, &[old, operands[1]], 0)?;
+        Ok(self.aggregate(&[old, stored]))
     }
 
     pub fn fence(&mut self) -> Result<()> {
@@ -64,23 +77,37 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Reads the alignment that may end an access to data of type `ty`, and makes the access.
+    /// Reads the alignment that may end an atomic update, and makes it.
+    fn update(&mut self, op: Op, operands: &[Value], imm: u64) -> Result<Value> {
+        let ty = self.type_of(operands[1]);
+        let imm = self.access_fields(op, Shape::Value(ty), operands[0], imm)?;
+        self.emit_checked(op, ty, operands, imm)
+    }
+
+    /// Reads the alignment that may end an access to a `shape`, and adds it and the address space to `imm`.
     #[inline]
-    fn access(&mut self, op: Op, ty: Type, operands: &[Value], imm: u64) -> Result<Value> {
+    fn access_fields(&mut self, op: Op, shape: Shape, address: Value, imm: u64) -> Result<u64> {
         let given = self.at.eat(COMMA) && self.at.eat_word("align");
-        let align = if given { self.at.alignment()? } else { ty.alignment().ilog2() };
-        let address = self.type_of(operands[usize::from(op == Op::STORE)]);
-        if address.kind() == Kind::Pointer && address.space() == AddressSpace::BUFFER {
-            return unsupported(self.loc, "a plain access through a buffer resource");
+        let align = if given { self.at.alignment()? } else { self.aggregates.layout(shape).align.ilog2() };
+        let is_atom = |ty: Type| ty.bits() >= 8 && ty.bits().is_power_of_two() && ty.bytes().ilog2() <= align;
+        if field::ORDER.is_set(imm) && !matches!(shape, Shape::Value(ty) if is_atom(ty)) {
+            return unsupported(self.loc, "an atomic access that is misaligned or of odd size");
         }
-        if op != Op::LOAD && address == Type::pointer(AddressSpace::CONSTANT) {
-            return invalid(self.loc, "this writes to the constant address space");
+        Ok(imm | self.place_fields(op, address, align)?)
+    }
+
+    /// The fields that say where an access goes. `align` is a logarithm.
+    #[inline]
+    pub fn place_fields(&self, op: Op, address: Value, align: u32) -> Result<u64> {
+        let address = self.type_of(address);
+        if address.kind() != Kind::Pointer || address.lanes() > 1 {
+            return invalid(self.loc, format!("wrong types: an address is a pointer, not {address}"));
         }
-        if field::ORDER.is_set(imm) && (ty.bits() < 8 || !ty.bits().is_power_of_two() || ty.bytes().ilog2() > align) {
-            return unsupported(self.loc, format_args!("an atomic access to {ty} that is misaligned or of odd size"));
+        match address.space() {
+            AddressSpace::BUFFER => unsupported(self.loc, "a plain access through a buffer resource"),
+            AddressSpace::CONSTANT if op != Op::LOAD => invalid(self.loc, "this writes to the constant address space"),
+            space => Ok(field::SPACE.of(space.0.into()) | field::ALIGN.of(align.min(MOST_ALIGNED).into())),
         }
-        let imm = imm | field::SPACE.of(address.space().0.into()) | field::ALIGN.of(align.min(MOST_ALIGNED).into());
-        self.emit_checked(op, if op == Op::STORE { Type::VOID } else { ty }, operands, imm)
     }
 
     #[inline]

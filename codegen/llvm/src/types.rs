@@ -1,4 +1,4 @@
-//! LLVM's types and their layout in memory. Arrays and structs serve only to compute addresses and sizes.
+//! LLVM's types and their layout in memory.
 
 use std::ops::Range;
 
@@ -24,12 +24,15 @@ pub enum Shape {
 pub struct Layout {
     pub size: u64,
     pub align: u64,
+    /// How many scalars and vectors it holds.
+    pub leaves: u64,
 }
 
 /// What an aggregate holds.
 #[derive(Clone)]
 pub enum Parts {
-    Elements(Shape),
+    /// An element, and how many there are.
+    Elements(Shape, u64),
     /// A range of [`Aggregates::members`].
     Members(Range<usize>),
 }
@@ -46,8 +49,17 @@ impl Aggregates {
     #[inline]
     pub fn layout(&self, shape: Shape) -> Layout {
         match shape {
-            Shape::Value(ty) => Layout { size: ty.stride().into(), align: ty.alignment().into() },
+            Shape::Value(ty) => Layout { size: ty.stride().into(), align: ty.alignment().into(), leaves: 1 },
             Shape::Aggregate(index) => self.layouts[index as usize].0,
+        }
+    }
+
+    /// The offset and the type of a struct's member or an array's element.
+    pub fn member(&self, shape: Shape, index: u64) -> Option<(u64, Shape)> {
+        let Shape::Aggregate(aggregate) = shape else { return None };
+        match &self.layouts[aggregate as usize].1 {
+            Parts::Elements(element, count) => (index < *count).then(|| (index * self.layout(*element).size, *element)),
+            Parts::Members(members) => self.members[members.clone()].get(index as usize).copied(),
         }
     }
 
@@ -67,7 +79,7 @@ impl Parser<'_> {
         let loc = self.at.loc();
         match self.shape()? {
             Shape::Value(ty) => Ok(ty),
-            Shape::Aggregate(_) => unsupported(loc, "an aggregate (array or struct) value"),
+            Shape::Aggregate(_) => invalid(loc, "wrong types: an array or a struct cannot stand here"),
         }
     }
 
@@ -176,21 +188,22 @@ impl Parser<'_> {
         self.at.expect_word("x")?;
         let element = self.shape()?;
         self.at.expect(b']')?;
-        let Layout { size, align } = self.aggregates.layout(element);
-        self.aggregates.add(Layout { size: size.saturating_mul(count), align }, Parts::Elements(element), loc)
+        let Layout { size, align, leaves } = self.aggregates.layout(element);
+        let layout = Layout { size: size.saturating_mul(count), align, leaves: leaves.saturating_mul(count) };
+        self.aggregates.add(layout, Parts::Elements(element, count), loc)
     }
 
     fn struct_type(&mut self) -> Result<Shape> {
         let (loc, packed) = (self.at.loc(), self.at.eat_mark(b'<'));
-        let (mut members, mut whole) = (SmallVec::<[_; 8]>::new(), Layout { size: 0, align: 1 });
+        let (mut members, mut whole) = (SmallVec::<[_; 8]>::new(), Layout { size: 0, align: 1, leaves: 0 });
         self.at.expect(b'{')?;
         while whole.size <= AGGREGATE_BYTES_LIMIT && self.at.list_goes_on(members.is_empty(), b'}')? {
             let member = self.shape()?;
-            let Layout { size, align } = self.aggregates.layout(member);
+            let Layout { size, align, leaves } = self.aggregates.layout(member);
             let align = if packed { 1 } else { align };
             let offset = whole.size.next_multiple_of(align);
             members.push((offset, member));
-            whole = Layout { size: offset + size, align: whole.align.max(align) };
+            whole = Layout { size: offset + size, align: whole.align.max(align), leaves: whole.leaves + leaves };
         }
         whole.size = whole.size.next_multiple_of(whole.align);
         let first = self.aggregates.members.len();

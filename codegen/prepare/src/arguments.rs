@@ -14,6 +14,8 @@ const SEGMENT_ALIGN: u32 = 16;
 pub struct Arguments {
     used: EntitySet<Value>,
     wanted: Vec<Wanted>,
+    /// The arguments that are passed by reference and used, with their offsets.
+    referenced: Vec<(Value, u32)>,
     insts: Vec<Value>,
 }
 
@@ -29,7 +31,7 @@ impl Arguments {
     pub fn lower(&mut self, f: &mut Function) {
         self.find_wanted(f);
         f.blocks[Block::ENTRY].params = ValueList::new();
-        if self.wanted.is_empty() {
+        if self.wanted.is_empty() && self.referenced.is_empty() {
             return;
         }
         self.insts.clear();
@@ -39,13 +41,13 @@ impl Arguments {
         };
         let segment = emit(f, Op::KERNARG_SEGMENT, Type::I64, &[], 0);
         let readable = f.argument_bytes().next_multiple_of(SEGMENT_ALIGN) / 4;
+        let within = field::NUW.mask() | field::INBOUNDS.mask();
         let mut rest = &self.wanted[..];
         let mut slices = smallvec::SmallVec::<[(&Wanted, Value, u32); 16]>::new();
         while !rest.is_empty() {
             let (window, count) = choose_window(rest, readable);
             let start = window.start * 4;
             let offset = f.constant(Type::I64, start.into());
-            let within = field::NUW.mask() | field::INBOUNDS.mask();
             let address = if start == 0 { segment } else { emit(f, Op::IADD, Type::I64, &[segment, offset], within) };
             let access = field::SPACE.of(AddressSpace::CONSTANT.0.into())
                 | field::ALIGN.of((start | SEGMENT_ALIGN).trailing_zeros().into())
@@ -66,6 +68,12 @@ impl Arguments {
             f.nodes[wanted.param] = Node { op, imm, args: ValueList::from_slice(&[operand], &mut f.lists), ..node };
             self.insts.push(wanted.param);
         }
+        for &(param, offset) in &self.referenced {
+            let offset = f.constant(Type::I64, offset.into());
+            let args = ValueList::from_slice(&[segment, offset], &mut f.lists);
+            f.nodes[param] = Node { op: Op::IADD, imm: within, args, ..f.nodes[param] };
+            self.insts.push(param);
+        }
         self.insts.extend_from_slice(f.insts(Block::ENTRY));
         f.blocks[Block::ENTRY].insts = ValueList::from_slice(&self.insts, &mut f.lists);
     }
@@ -73,6 +81,7 @@ impl Arguments {
     fn find_wanted(&mut self, f: &Function) {
         self.used.clear();
         self.wanted.clear();
+        self.referenced.clear();
         let Some(&last) = f.params(Block::ENTRY).iter().max() else { return };
         for data in f.blocks.values() {
             let operands = f.list(data.insts).iter().map(|&inst| f.nodes[inst].args);
@@ -81,7 +90,9 @@ impl Arguments {
             }
         }
         for (&param, argument) in f.params(Block::ENTRY).iter().zip(&f.arguments) {
-            if self.used.contains(param) {
+            if self.used.contains(param) && argument.by_reference {
+                self.referenced.push((param, argument.offset));
+            } else if self.used.contains(param) {
                 let (offset, pointee_align) = (argument.offset, argument.pointee_align);
                 let dwords = offset / 4..(offset + argument.ty.bytes()).div_ceil(4);
                 self.wanted.push(Wanted { param, offset, dwords, pointee_align });

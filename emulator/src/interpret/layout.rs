@@ -46,11 +46,7 @@ impl Layout {
             addresses[value] = Some((AddressSpace::LOCAL, offsets[global].unwrap_or(dynamic)));
         }
 
-        let explicit: Vec<_> = f
-            .arguments
-            .iter()
-            .map(|arg| Slot { offset: arg.offset, size: arg.ty.bytes().next_power_of_two() })
-            .collect();
+        let explicit: Vec<_> = f.arguments.iter().map(|arg| Slot { offset: arg.offset, size: arg.size() }).collect();
         let hidden_offset = f.hidden_arguments_offset();
         let hidden = HIDDEN_ARGUMENTS.iter().map(|&(kind, offset, size)| {
             (kind.to_owned(), Slot { offset: hidden_offset.saturating_add(offset), size })

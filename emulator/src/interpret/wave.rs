@@ -71,7 +71,11 @@ impl<'a> Wave<'a> {
         for (&param, argument) in
             f.params(Block::ENTRY).iter().zip(&f.arguments).filter(|_| f.stage == Stage::Translate)
         {
-            self.read_argument(memories, f.nodes[param].ty, argument.offset)?;
+            if argument.by_reference {
+                self.give(argument.ty, |_| memories.dispatch.kernarg + u64::from(argument.offset));
+            } else {
+                self.read_argument(memories, argument.ty, argument.offset)?;
+            }
             self.finish(param);
         }
         Ok(())

@@ -73,7 +73,7 @@ fn kernel(out: &mut impl Document, f: &Function, target: &Target) {
     for &(kind, offset, size) in hidden {
         out.map(|out| place(out, first_hidden + offset, size, kind));
     }
-    let align = f.arguments.iter().map(size).fold(if hidden.is_empty() { 4 } else { 8 }, u32::max);
+    let align = f.arguments.iter().map(Argument::alignment).fold(if hidden.is_empty() { 4 } else { 8 }, u32::max);
     for (key, number) in [
         (".kernarg_segment_size", descriptor.kernarg_bytes),
         (".kernarg_segment_align", align),
@@ -102,26 +102,21 @@ fn argument(out: &mut impl Document, arg: &Argument) {
     if !arg.name.is_empty() {
         out.entry(".name", Value::Text(&arg.name));
     }
-    let is_pointer = arg.ty.kind() == Kind::Pointer && arg.ty.lanes() == 1;
+    let is_pointer = arg.ty.kind() == Kind::Pointer && arg.ty.lanes() == 1 && !arg.by_reference;
     let (kind, space) = match is_pointer.then(|| arg.ty.space()) {
         Some(AddressSpace::GLOBAL) => ("global_buffer", "global"),
         Some(AddressSpace::CONSTANT) => ("global_buffer", "constant"),
         Some(AddressSpace::FLAT) => ("global_buffer", "generic"),
         Some(AddressSpace::LOCAL) => ("dynamic_shared_pointer", "local"),
-        _ => return place(out, arg.offset, size(arg), "by_value"),
+        _ => return place(out, arg.offset, arg.size(), "by_value"),
     };
-    place(out, arg.offset, size(arg), kind);
+    place(out, arg.offset, arg.size(), kind);
     out.entry(".address_space", Value::Word(space));
     if arg.ty.space() == AddressSpace::LOCAL {
         out.entry(".pointee_align", Value::Number(1 << arg.pointee_align.min(31)));
     } else if arg.readonly && arg.noalias {
         out.entry(".actual_access", Value::Word("read_only"));
     }
-}
-
-/// An argument's size in the segment, which is also its alignment.
-fn size(arg: &Argument) -> u32 {
-    arg.ty.bytes().next_power_of_two()
 }
 
 fn place(out: &mut impl Document, offset: u32, size: u32, kind: &str) {

@@ -32,7 +32,7 @@ macro_rules! properties {
 
 properties! {
     GlobalData { space, size, align; name, loc }
-    Argument { offset, pointee_align, noalias, readonly; name, ty }
+    Argument { offset, pointee_align, noalias, readonly, by_reference, pointee_size; name, ty }
     Attributes { max_workgroup_size, required_workgroup_size, uniform_workgroups; float_mode }
     FloatMode { ieee, dx10_clamp, denormals32, denormals16_64 }
     Resources {

@@ -22,7 +22,9 @@ pub fn check_header(f: &Function, globals: &Globals) -> Result<()> {
         let ty = argument.ty;
         ensure(is_generic(ty) && ty != Type::VOID, "an argument has a type that no value can have")?;
         ensure(argument.offset >= end, "an argument overlaps the one before it")?;
-        end = argument.offset.saturating_add(ty.bytes());
+        end = argument.offset.saturating_add(argument.size());
+        let is_in_segment = ty == Type::pointer(AddressSpace::CONSTANT);
+        ensure(is_in_segment || !argument.by_reference, "an argument that is passed by reference must be a `p4`")?;
         ensure(end <= Function::ARGUMENT_BYTES_LIMIT, "the kernel's arguments are over the limit of 1 MiB")?;
         ensure(argument.pointee_align <= 32, "an argument's alignment is over the limit of 4 GiB")?;
     }
