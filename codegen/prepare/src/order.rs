@@ -5,7 +5,7 @@
 
 use cranelift_entity::SecondaryMap;
 use wavelift_ir::cfg::Cfg;
-use wavelift_ir::{Block, Function};
+use wavelift_ir::{Block, Function, Op, Value};
 
 use crate::edit::Editor;
 
@@ -43,10 +43,9 @@ impl Order {
     fn order_targets(&mut self, f: &Function, cfg: &Cfg) {
         for &block in cfg.reverse_postorder().iter().rev() {
             if let [a, b] = f.blocks[block].edges[..] {
-                // An empty side costs nothing when it is second.
-                let is_empty = |target| f.insts(target).len() == 1 && cfg.region(target).len() == 1;
                 let masks = [self.facts[a.target].masks, self.facts[b.target].masks];
-                let mut first = usize::from(is_empty(a.target) && !is_empty(b.target));
+                let mut first =
+                    usize::from(goes_last(f, cfg, a.target, b.target) > goes_last(f, cfg, b.target, a.target));
                 if masks[first] >= MANY_MASKS && masks[first] > masks[1 - first] {
                     first = 1 - first;
                 }
@@ -98,4 +97,19 @@ impl Order {
             layout[position] = block;
         }
     }
+}
+
+/// How much better it is for one `side` of a branch to follow the `other`.
+///
+/// An empty side costs nothing when it is second. But its arguments may become copies, and a copy into the register that
+/// the other side has just loaded would wait for that load.
+fn goes_last(f: &Function, cfg: &Cfg, side: Block, other: Block) -> i8 {
+    if f.insts(side).len() > 1 || cfg.region(side).len() > 1 {
+        return 0;
+    }
+    let is_loaded = |&value: &Value| {
+        let whole = if f.nodes[value].op == Op::SLICE { f.args(value)[0] } else { value };
+        matches!(f.nodes[whole].op, Op::LOAD | Op::BUFFER_LOAD)
+    };
+    if f.blocks[other].edges.iter().flat_map(|edge| f.list(edge.args)).any(is_loaded) { -1 } else { 1 }
 }

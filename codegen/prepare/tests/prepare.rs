@@ -222,7 +222,7 @@ fn every_way_of_ending_leads_to_one_ret() {
          ret void",
     );
     let ends: Vec<_> = f.blocks.keys().filter(|&block| f.blocks[block].edges.is_empty()).collect();
-    assert_eq!((ends, nodes(&f, Op::RET).count()), (f.blocks.keys().last().into_iter().collect(), 1));
+    assert_eq!((ends, nodes(&f, Op::RET).count()), (f.blocks.keys().next_back().into_iter().collect(), 1));
 }
 
 #[test]
