@@ -63,6 +63,8 @@ struct Walk<'a> {
     /// The tier to stay within.
     goal: Register,
     now: Inst,
+    /// The end of the current block.
+    end: Inst,
     around: Option<Loop>,
 }
 
@@ -86,7 +88,20 @@ pub(crate) fn run(
 
     let goal = tier(machine, liveness.pressure).unwrap_or(REGISTERS as Register);
     let (free, (replayed, carried)) = (machine.usable, Default::default());
-    let mut walk = Walk { f, machine, liveness, state, out, free, replayed, carried, goal, now: Inst(0), around: None };
+    let mut walk = Walk {
+        f,
+        machine,
+        liveness,
+        state,
+        out,
+        free,
+        replayed,
+        carried,
+        goal,
+        now: Inst(0),
+        end: Inst(0),
+        around: None,
+    };
     f.blocks.keys().try_for_each(|block| walk.block(block))?;
 
     out.move_starts.push(out.moves.len() as u32);
@@ -107,11 +122,16 @@ fn tier(machine: &Machine, count: u32) -> Option<Register> {
 impl Walk<'_> {
     fn block(&mut self, block: Block) -> Result<(), Error> {
         let f = self.f;
-        self.around = self.liveness.innermost_loop(block);
+        (self.around, self.end) = (self.liveness.innermost_loop(block), f.end_of(block));
         self.advance(f.blocks[block].head);
         self.enter(block);
         for inst in f.body_of(block) {
             self.advance(inst);
+            if let Some(result) = f.copy_result(inst).filter(|result| self.liveness.dying(*result) != 0) {
+                self.out.unused[result.index()] = true;
+                self.vacate_dying();
+                continue;
+            }
             if !self.settle_in_place() {
                 self.shuffle()?;
             }
@@ -207,7 +227,7 @@ impl Walk<'_> {
         }
         let available = if data.role == Role::EarlyWrite { *available - read } else { *available };
         self.replayed = if data.hint == Hint::Apart { self.replayed | read } else { RegisterSet::default() };
-        let mut quiet = available - self.replayed - RegisterSet::of(self.goal..REGISTERS as Register);
+        let mut quiet = available - self.replayed - self.costly();
         self.state.in_flight.retain(|(_, until)| *until > self.now);
         self.state.in_flight.iter().for_each(|(register, _)| quiet.remove(*register));
         let home = self.state.bundles.home(&request, &available);
@@ -309,6 +329,11 @@ impl Walk<'_> {
         self.free.insert(register);
         let value = std::mem::take(&mut self.state.holders[usize::from(register)]);
         self.state.registers[value.index()] = None;
+    }
+
+    /// The registers of the tiers past the goal.
+    fn costly(&self) -> RegisterSet {
+        RegisterSet::of(self.goal..self.machine.tiers.last().copied().unwrap_or(0))
     }
 
     fn occupied(&self) -> RegisterSet {

@@ -38,7 +38,7 @@ pub fn check(function: &Function, machine: &Machine, allocation: &Allocation) ->
     let mut predecessors = vec![Vec::new(); f.blocks.len()];
     for block in f.blocks.keys() {
         f.edges_of(block).iter().for_each(|(_, target)| predecessors[target.index()].push(block));
-        f.body_of(block).try_for_each(|inst| checker.constraints(inst).map_err(at(inst)))?;
+        checker.body(block).try_for_each(|inst| checker.constraints(inst).map_err(at(inst)))?;
     }
 
     let mut at_heads = vec![Claims::default(); f.blocks.len()];
@@ -66,6 +66,14 @@ fn at(inst: Inst) -> impl Fn(&'static str) -> Fault {
 }
 
 impl Checker<'_> {
+    /// The instructions of `block`, without the copies that have been dropped.
+    fn body(&self, block: Block) -> impl DoubleEndedIterator<Item = Inst> {
+        self.f.body_of(block).filter(|&inst| {
+            let is_unused = self.f.copy_result(inst).is_some_and(|result| self.allocation.is_unused(result));
+            !(is_unused && self.allocation.before(inst).is_empty() && self.allocation.after(inst).is_empty())
+        })
+    }
+
     fn constraints(&self, inst: Inst) -> Verdict {
         let operands =
             self.f.operands_of(inst).map(|(operand, data)| (operand, data, self.allocation.register(operand)));
@@ -106,7 +114,7 @@ impl Checker<'_> {
             self.moves(self.allocation.before(edge), &mut on_edge).map_err(at(edge))?;
             on_edge.0.into_iter().for_each(|(location, values)| claims.add(location, values));
         }
-        for inst in f.body_of(block).rev() {
+        for inst in self.body(block).rev() {
             self.inst(inst, &mut claims).map_err(at(inst))?;
         }
         let head = f.blocks[block].head;

@@ -43,10 +43,10 @@ pub struct Tuple {
 }
 
 impl Tuple {
-    /// The most dwords in a tuple.
+    /// The most dwords in an operand. A wider tuple can be collected and split.
     pub const MAX_WIDTH: u16 = 32;
 
-    /// A tuple whose bits do not matter. It takes no registers.
+    /// Up to [`MAX_WIDTH`](Self::MAX_WIDTH) dwords whose bits do not matter. They take no registers.
     pub const fn undefined(width: u16) -> Self {
         Self { start: 0, width }
     }
@@ -106,6 +106,8 @@ pub(crate) struct OperandData {
     pub class: Class,
     pub role: Role,
     pub shares_file: bool,
+    /// Whether its instruction is a copy that [`Function::collect`] has made.
+    pub is_copy: bool,
     pub hint: Hint,
 }
 
@@ -136,7 +138,7 @@ pub(crate) struct BlockData {
 ///
 /// Blocks are begun in layout order: topological but for back edges, with every loop contiguous. A block is its
 /// parameters, then its instructions, then its edges. The builder's methods panic if they are called out of that order,
-/// or with a tuple that is empty or wider than [`Tuple::MAX_WIDTH`].
+/// with an empty tuple, or with an operand wider than [`Tuple::MAX_WIDTH`].
 #[derive(Clone, Debug, Default)]
 pub struct Function {
     pub(crate) blocks: PrimaryMap<Block, BlockData>,
@@ -246,7 +248,9 @@ impl Function {
         let start = self.lists.len();
         parts.iter().for_each(|part| self.lists.extend_from_within(part.range()));
         let whole = Tuple { start: start as u32, width: (self.lists.len() - start) as u16 };
-        assert!((1..=Tuple::MAX_WIDTH).contains(&whole.width), "a tuple has 1 to 32 dwords");
+        if whole.width > Tuple::MAX_WIDTH {
+            return whole;
+        }
         let first = self.values[self.lists[start]];
         let beside_first = &self.dwords(self.groups[first.group as usize])[first.offset.into()..];
         if beside_first.starts_with(self.dwords(whole)) {
@@ -286,7 +290,8 @@ impl Function {
         let start = self.lists.len() as u32;
         self.lists.extend_from_within(source.range());
         self.begin_inst();
-        let (_, copy) = self.modify(Tuple { start, width: 1 }, Class::ANY);
+        let (operand, copy) = self.modify(Tuple { start, width: 1 }, Class::ANY);
+        self.operands[operand].is_copy = true;
         self.set_constant(copy, constant.as_slice());
         self.dwords(copy)[0]
     }
@@ -304,8 +309,8 @@ impl Function {
 
     #[inline]
     fn add_operand(&mut self, tuple: Tuple, class: Class, role: Role, hint: Hint) -> Operand {
-        assert!((1..=Tuple::MAX_WIDTH).contains(&tuple.width), "a tuple has 1 to 32 dwords");
-        self.operands.push(OperandData { tuple, class, role, shares_file: false, hint })
+        assert!((1..=Tuple::MAX_WIDTH).contains(&tuple.width), "an operand has 1 to 32 dwords");
+        self.operands.push(OperandData { tuple, class, role, shares_file: false, is_copy: false, hint })
     }
 }
 
@@ -324,6 +329,12 @@ impl Function {
         let (start, end) =
             (self.insts[inst].0, self.insts.get(inst.next()).map_or(self.operands.len() as u32, |end| end.0));
         (start..end).map(Operand).zip(&self.operands.as_values_slice()[start as usize..end as usize])
+    }
+
+    /// The result of `inst`, if it is a copy. It has no other effect.
+    #[inline]
+    pub(crate) fn copy_result(&self, inst: Inst) -> Option<Operand> {
+        self.operands_of(inst).next().filter(|(_, data)| data.is_copy).map(|(operand, _)| operand.tied_write())
     }
 
     /// The values of all the operands of `inst`: the parameters of a head, or the arguments of an edge.

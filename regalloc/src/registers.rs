@@ -23,6 +23,8 @@ pub struct Machine<'a> {
     /// Ascending register counts, each the last before some cost such as a wave of occupancy. The allocator stays
     /// within the first that the function fits, at the price of a few moves.
     pub tiers: &'a [Register],
+    /// How many instructions ahead a reload takes others along, so that they share its latency.
+    pub reload_window: u32,
 }
 
 /// Where an operand may lie. A file, a fixed register and a highest register are all ranges.

@@ -7,7 +7,6 @@ use cranelift_entity::EntityRef;
 use super::Walk;
 use crate::bundles::Request;
 use crate::function::Value;
-use crate::registers::REGISTERS;
 
 use crate::{Block, Class, Error, Inst, Location, Register, RegisterSet};
 
@@ -103,11 +102,7 @@ impl Walk<'_> {
                 // What is live now but not at the target may last until another edge, or another parameter, needs its register.
                 let request = Request { dwords, class: param.class, hint, now: self.now };
                 let home = self.state.bundles.home(&request, &available);
-                let idle = if eager {
-                    available
-                } else {
-                    available - self.occupied() - RegisterSet::of(self.goal..REGISTERS as Register)
-                };
+                let idle = if eager { available } else { available - self.occupied() - self.costly() };
                 let first = home.or_else(|| self.choose(&request, &idle)).or_else(|| self.choose(&request, &available));
                 for (offset, &value) in (0..).zip(dwords) {
                     if self.needs_register(value) {

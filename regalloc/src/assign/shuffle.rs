@@ -11,7 +11,7 @@ use cranelift_entity::EntityRef;
 use super::Walk;
 use crate::bundles::Request;
 use crate::function::{OperandData, Role, Value};
-use crate::{Class, Error, Location, Operand, Register, RegisterSet};
+use crate::{Class, Error, Inst, Location, Move, Operand, Register, RegisterSet};
 
 /// The windows chosen so far.
 #[derive(Default)]
@@ -48,7 +48,12 @@ impl Walk<'_> {
     pub(super) fn shuffle(&mut self) -> Result<(), Error> {
         // Operands that stay in place may cut the file into pieces too small for the others.
         let plan = self.plan(false).or_else(|| self.plan(true)).ok_or(Error::TooFewRegisters(self.now))?;
-        self.carry_out(&plan)
+        let start = self.out.moves.len();
+        self.carry_out(&plan)?;
+        if self.out.moves[start..].iter().any(|step| matches!(step, Move::Set { from: Location::Slot(_), .. })) {
+            self.reload_ahead(plan.before | plan.after);
+        }
+        Ok(())
     }
 
     /// Chooses the windows: for few moves, or `packed` from the bottom of the file.
@@ -200,13 +205,8 @@ impl Walk<'_> {
             if self.register(value).is_some() {
                 continue;
             }
-            let request = Request { dwords: &[value], class: Class::ANY, hint: None, now: self.now };
-            let new = self.choose(&request, &(self.free - blocked)).or_else(|| {
-                let (distance, register) = self.farthest(self.occupied() - blocked)?;
-                (distance > self.distance(value)).then(|| self.evict(register))?;
-                Some(register)
-            });
-            match new {
+            let distance = if self.free - blocked == RegisterSet::default() { self.distance(value) } else { 0 };
+            match self.make_room(value, blocked, distance) {
                 Some(new) => {
                     self.state.copy.set(new, Location::Register(old));
                     self.occupy(new, value);
@@ -215,6 +215,39 @@ impl Walk<'_> {
                 None => self.spill(value),
             }
         }
+    }
+
+    /// Reloads what the next instructions read, outside `blocked`, as long as only values that they do not read make way.
+    fn reload_ahead(&mut self, mut blocked: RegisterSet) {
+        let (f, window) = (self.f, self.machine.reload_window);
+        let ahead = (self.now.0 + 1..self.end.0).take(window as usize).map(Inst);
+        for (_, data) in ahead.flat_map(|inst| f.operands_of(inst)).filter(|(_, data)| data.role.reads()) {
+            for &value in f.dwords(data.tuple) {
+                let (None, Some(from @ Location::Slot(_))) =
+                    (self.register(value), self.state.spills.location(f, value))
+                else {
+                    continue;
+                };
+                if f.values[value].def >= self.now {
+                    continue;
+                }
+                let Some(to) = self.make_room(value, blocked, window.into()) else { return };
+                self.out.moves.push(Move::Set { to, from });
+                self.occupy(to, value);
+                blocked.insert(to);
+            }
+        }
+    }
+
+    /// A register outside `blocked`: a free one, or that of a value whose next read is more than `distance` away.
+    fn make_room(&mut self, value: Value, blocked: RegisterSet, distance: u64) -> Option<Register> {
+        let request = Request { dwords: &[value], class: Class::ANY, hint: None, now: self.now };
+        self.choose(&request, &(self.free - blocked)).or_else(|| {
+            let (_, register) =
+                self.farthest(self.occupied() - blocked).filter(|(farthest, _)| *farthest > distance)?;
+            self.evict(register);
+            Some(register)
+        })
     }
 
     /// Of these occupied registers, the one whose value is next read farthest from here.

@@ -16,7 +16,7 @@ struct Case {
 impl Case {
     fn new(registers: u16, build: impl FnOnce(&mut Function)) -> Self {
         let usable = RegisterSet::of(0..registers) | RegisterSet::of(FILE_SIZE..FILE_SIZE + registers / 4);
-        let machine = Machine { usable, swappable: usable, tiers: &[] };
+        let machine = Machine { usable, swappable: usable, ..Machine::default() };
         let (mut f, mut allocation) = (Function::default(), Allocation::default());
         f.begin_block();
         build(&mut f);

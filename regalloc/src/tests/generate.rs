@@ -21,7 +21,8 @@ pub fn generate(seed: u64) -> (Function, Machine<'static>) {
     generator.region(3, &mut Vec::new());
     generator.successors.push(Vec::new());
     generator.fill();
-    (generator.f, Machine { usable: first | second, swappable, tiers: &[16, 32] })
+    let reload_window = generator.random.pick(&[0, 2, 8]);
+    (generator.f, Machine { usable: first | second, swappable, tiers: &[16, 32], reload_window })
 }
 
 /// SplitMix64.

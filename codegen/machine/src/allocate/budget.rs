@@ -55,7 +55,7 @@ impl Budget {
     /// SGPRs are not swappable, since that takes `s_xor`, which writes SCC.
     pub fn scalar_machine(&self) -> Machine<'static> {
         let usable = RegisterSet::of(0..self.sgprs) | RegisterSet::of(VCC..VCC + 2);
-        Machine { usable, swappable: RegisterSet::default(), tiers: &SGPR_TIERS }
+        Machine { usable, tiers: &SGPR_TIERS, ..Machine::default() }
     }
 
     /// The vector registers that the spills of `scalar` leave.
@@ -65,6 +65,8 @@ impl Budget {
             usable: vgprs | RegisterSet::of(FILE_SIZE..FILE_SIZE + self.agprs),
             swappable: vgprs,
             tiers: &VGPR_TIERS,
+            // Up to a quarter of the file waits for its readers.
+            reload_window: u32::from(self.vgprs() / 4),
         }
     }
 

@@ -13,6 +13,8 @@ use super::{Bank, PerBank};
 const INPUTS: [(Bank, u16); 6] =
     [(Bank::Scalar, 2), (Bank::Scalar, 2), (Bank::Scalar, 1), (Bank::Scalar, 1), (Bank::Scalar, 1), (Bank::Vector, 1)];
 
+type Parts = SmallVec<[Tuple; 8]>;
+
 /// An operand or result that the allocator places.
 #[derive(Clone, Copy)]
 pub struct Placed {
@@ -68,9 +70,7 @@ impl Description {
             self.blocks.push(BlockStart { heads, first_step: self.steps.len() });
             for bank in Bank::ALL {
                 for &param in f.list(graph(f, block, bank).0) {
-                    let width = width_in(f, param, bank)?;
-                    let class = self.constraints.class(bank, Accepts::VgprOrAgpr, width);
-                    self.tuples[param][0] = self.banks[bank].write(width, class, Hint::None).1;
+                    self.parameter(f, bank, param)?;
                 }
             }
             let insts = f.list(data.insts);
@@ -97,6 +97,15 @@ impl Description {
     pub fn place(&self, f: &Function, bank: Bank, inst: Inst) -> Loc {
         let step = self.steps.get(self.steps.partition_point(|step| step.ends[bank] <= inst));
         step.map_or(f.loc, |step| place(f, step.node))
+    }
+
+    fn parameter(&mut self, f: &Function, bank: Bank, param: Value) -> Result<()> {
+        let write = |(_, width)| {
+            self.banks[bank].write(width, self.constraints.class(bank, Accepts::VgprOrAgpr, width), Hint::None).1
+        };
+        let parts: Parts = operands(width_in(f, param, bank)?).map(write).collect();
+        self.tuples[param][0] = if let [whole] = parts[..] { whole } else { self.banks[bank].collect(&parts) };
+        Ok(())
     }
 
     /// One instruction in each bank writes them all, so that no move comes between them.
@@ -135,7 +144,7 @@ impl Description {
         match (node.op, bank, args) {
             (Op::COLLECT, Some(bank), _) => {
                 let parts = args.iter().map(|&part| self.tuple(f, value, part, bank, f.nodes[part].ty.dwords() as u16));
-                let parts = parts.collect::<Result<SmallVec<[Tuple; 8]>>>()?;
+                let parts = parts.collect::<Result<Parts>>()?;
                 if parts.iter().map(|part| u32::from(part.width())).sum::<u32>() != width_in(f, value, bank)?.into() {
                     return Err(place(f, value).error("the parts of `collect` do not add up to its type"));
                 }
@@ -185,7 +194,7 @@ impl Description {
         let mut tuples = [Tuple::default(); 4];
         for (position, (&arg, operand)) in args.iter().zip(info.uses).enumerate() {
             let Some((bank, width)) = registers_read(f, arg, operand) else { continue };
-            let tuple = self.tuple(f, node, arg, bank, width)?;
+            let tuple = self.tuple(f, node, arg, bank, width.min(Tuple::MAX_WIDTH))?;
             let class = self.constraints.class(bank, accepts(operand, form), width);
             self.begin_once(bank, starts);
             let placed = |operand| Some(Placed { bank, dwords: width as u8, operand });
@@ -259,7 +268,9 @@ impl Description {
         self.banks[bank].begin_edge(regalloc::Block::new(edge.target.index()));
         for (&param, &arg) in params.iter().zip(args) {
             let tuple = self.tuple(f, param, arg, bank, width_in(f, param, bank)?)?;
-            self.banks[bank].read(tuple, Class::ANY);
+            for (first, width) in operands(tuple.width()) {
+                self.banks[bank].read(tuple.split(first, width), Class::ANY);
+            }
         }
         Ok(())
     }
@@ -271,6 +282,10 @@ impl Description {
         match (node.op, width) {
             (_, 1..) if tuple.width() == width && bank_of(node.ty) == Some(bank) => Ok(tuple),
             (Op::UNDEF, 1..=Tuple::MAX_WIDTH) => Ok(Tuple::undefined(width)),
+            (Op::UNDEF, 1..) => {
+                Ok(self.banks[bank]
+                    .collect(&operands(width).map(|(_, width)| Tuple::undefined(width)).collect::<Parts>()))
+            }
             (Op::CONST, 1..=2) => Ok(self.banks[bank].constant(&halves(node.imm)[..width.into()])),
             (op, _) => {
                 let (user_name, bank) = (f.nodes[user].op.name(), bank.name());
@@ -298,11 +313,15 @@ pub fn place(f: &Function, node: Value) -> Loc {
 
 fn width_in(f: &Function, value: Value, bank: Bank) -> Result<u16> {
     let ty = f.nodes[value].ty;
-    if bank_of(ty) != Some(bank) || ty.dwords() > Tuple::MAX_WIDTH.into() {
-        let (limit, bank) = (Tuple::MAX_WIDTH, bank.name());
-        return Err(place(f, value).error(format!("`{ty}` is not a tuple within the limit of {limit} {bank}")));
+    if bank_of(ty) != Some(bank) {
+        return Err(place(f, value).error(format!("`{ty}` does not lie in {}", bank.name())));
     }
     Ok(ty.dwords() as u16)
+}
+
+/// The first dword and the width of each operand that a parameter or an argument of `width` dwords takes.
+fn operands(width: u16) -> impl Iterator<Item = (u16, u16)> {
+    (0..width).step_by(Tuple::MAX_WIDTH.into()).map(move |first| (first, Tuple::MAX_WIDTH.min(width - first)))
 }
 
 fn halves(bits: u64) -> [u32; 2] {

@@ -270,3 +270,57 @@ fn what_cannot_be_done_is_refused() {
     let above_the_restore = conditional("%1").replace("%7 =", "ds_write_b32 %0, %0\n%7 =");
     assert_eq!(refusal(&above_the_restore, None), "block3 has vector code on the wrong side of a write of EXEC");
 }
+
+#[test]
+fn an_accumulator_stays_in_place_and_a_literal_reaches_its_agpr() {
+    let body = "block0:
+        %0 = input v1 :input workitem_ids
+        %1 = collect v4 i32 1000, i32 0, i32 0, i32 0
+        jump -> block1
+        lanes -> block1(%1)
+      block1 lanes(%2: v4):
+        %3 = v_mfma_f32_16x16x4_f32 v4 %0, %0, %2
+        %4 = s_cmp_eq_u32 scc i32 0, i32 1
+        brif %4 -> block2, block3
+        lanes -> block2, block3
+      block2:
+        jump -> block1
+        lanes -> block1(%3)
+      block3:
+        %5 = split v1 %3 :count 1
+        %6 = v_accvgpr_read_b32 v1 %5
+        ds_write_b32 %0, %6
+        ret";
+    let expected = "block0:
+        v_mov_b32_e32 v2, 0x3e8
+        v_accvgpr_write_b32 a0, v2
+        v_accvgpr_write_b32 a1, 0
+        v_accvgpr_write_b32 a2, 0
+        v_accvgpr_write_b32 a3, 0
+      block1:
+        v_mfma_f32_16x16x4_f32 a[0:3], v0, v0, a[0:3]
+        s_cmp_eq_u32 0, 1
+        s_cbranch_scc1 block1
+      block2:
+        v_accvgpr_read_b32 v1, a0
+        ds_write_b32 v0, v1
+        s_endpgm";
+    let resources = assert_code(body, ROOMY, expected).resources;
+    assert_eq!((resources.vgprs, resources.agprs), (3, 4));
+}
+
+#[test]
+fn a_parameter_may_be_wider_than_any_operand() {
+    let body = "block0:
+        %0 = input v1 :input workitem_ids
+        %1 = collect v64 v63 undef, %0
+        jump -> block1
+        lanes -> block1(%1)
+      block1 lanes(%2: v64):
+        %3 = split v1 %2 :first 63 :count 1
+        ds_write_b32 %3, %3
+        ret";
+    let f = allocate("", body, ROOMY).unwrap();
+    assert_eq!((f.resources.vgpr_spills, f.resources.scratch_bytes), (0, 0));
+    assert!(f.code.len() <= 3, "the code is:\n{}", listing(&f));
+}
