@@ -228,7 +228,8 @@ impl Bundles {
         (request.class.admits(first, width) && available.contains_run(first, width)).then_some(first)
     }
 
-    /// The best of the available registers for a request, below `goal` if possible. `holders` has each register's value.
+    /// The best of the available registers for a request, below `goal` if possible. `holders` has each register's
+    /// value.
     #[inline]
     pub fn choose(
         &mut self,
@@ -294,7 +295,8 @@ impl Bundles {
     }
 }
 
-/// Whether putting `first` and `second` in one register would do the same to two of their neighbours that are live at once.
+/// Whether putting `first` and `second` in one register would do the same to two of their neighbours that are live at
+/// once.
 fn neighbours_clash(f: &Function, liveness: &Liveness, first: Value, second: Value) -> bool {
     let [(first_before, first_after), (second_before, second_after)] = [first, second].map(|value| {
         let data = &f.values[value];

@@ -1,9 +1,10 @@
 //! Proves that an allocation is right, from the function and the allocation alone.
 //!
 //! It proves that every operand meets its constraints, and that on every path each read finds its value. A read is a
-//! *claim* that a location holds a value. Claims travel backward: through a move to its source, and through an edge from
-//! a parameter to its argument. A claim is proved at the definition that writes its value to its location, and refuted by
-//! any other write there, or by the start of the function. Run on the graph that lanes take, this holds for every lane.
+//! *claim* that a location holds a value. Claims travel backward: through a move to its source, and through an edge
+//! from a parameter to its argument. A claim is proved at the definition that writes its value to its location, and
+//! refuted by any other write there, or by the start of the function. Run on the graph that lanes take, this holds for
+//! every lane.
 
 use std::collections::{BTreeMap, BTreeSet};
 

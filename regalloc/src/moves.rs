@@ -56,7 +56,8 @@ impl ParallelCopy {
         self.clear();
     }
 
-    /// Stores go first, while every register still has its value. What is not in a register passes through a borrowed one.
+    /// Stores go first, while every register still has its value. What is not in a register passes through a borrowed
+    /// one.
     fn sequence_stores(&mut self, machine: &Machine, moves: &mut Vec<Move>) {
         let Some(borrowed) = machine.usable.first_from(0) else { return };
         let (start, mut temporary) = (moves.len(), FIRST_TEMPORARY);

@@ -1,8 +1,8 @@
 //! What to spill, and where it goes.
 //!
-//! The value to give up its register is the one whose next use is farthest (Braun and Hack, CC 2009). It is stored once,
-//! straight after its definition, so that the store covers every path and every lane that has the value, and losing a
-//! register costs no move. Nothing here runs for a function that fits.
+//! The value to give up its register is the one whose next use is farthest (Braun and Hack, CC 2009). It is stored
+//! once, straight after its definition, so that the store covers every path and every lane that has the value, and
+//! losing a register costs no move. Nothing here runs for a function that fits.
 
 use cranelift_entity::EntityRef;
 
@@ -117,7 +117,8 @@ impl Spills {
         f.values[value].constant.map(Location::Constant).or(slot)
     }
 
-    /// Adds the stores and numbers the slots. `birthplaces` has the register that each value's definition writes, if any.
+    /// Adds the stores and numbers the slots. `birthplaces` has the register that each value's definition writes, if
+    /// any.
     pub fn finish(&self, f: &Function, birthplaces: &[Option<Register>], out: &mut Allocation) {
         let mut used: Vec<_> =
             self.spans.iter().copied().zip(0..).filter(|((start, _), _)| *start != NOWHERE).collect();

@@ -99,7 +99,8 @@ impl Walk<'_> {
                 if eager && hint.is_none() {
                     continue;
                 }
-                // What is live now but not at the target may last until another edge, or another parameter, needs its register.
+                // What is live now but not at the target may last until another edge, or another parameter, needs its
+                // register.
                 let request = Request { dwords, class: param.class, hint, now: self.now };
                 let home = self.state.bundles.home(&request, &available);
                 let idle = if eager { available } else { available - self.occupied() - self.costly() };

@@ -217,7 +217,8 @@ impl Walk<'_> {
         }
     }
 
-    /// Reloads what the next instructions read, outside `blocked`, as long as only values that they do not read make way.
+    /// Reloads what the next instructions read, outside `blocked`, as long as only values that they do not read make
+    /// way.
     fn reload_ahead(&mut self, mut blocked: RegisterSet) {
         let (f, window) = (self.f, self.machine.reload_window);
         let ahead = (self.now.0 + 1..self.end.0).take(window as usize).map(Inst);

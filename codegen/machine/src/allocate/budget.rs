@@ -82,8 +82,8 @@ impl Budget {
 
 /// Where spill slots lie.
 ///
-/// Those of SGPRs are lanes of VGPRs that hold nothing else, and are reached whatever EXEC is. Those of vector registers
-/// are the AGPRs that are left over, and then scratch.
+/// Those of SGPRs are lanes of VGPRs that hold nothing else, and are reached whatever EXEC is. Those of vector
+/// registers are the AGPRs that are left over, and then scratch.
 #[derive(Clone, Copy, Default)]
 pub struct SpillSpace {
     lanes: u32,

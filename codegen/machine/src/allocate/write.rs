@@ -66,8 +66,8 @@ impl Writer<'_> {
         self.terminator(block)
     }
 
-    /// How many steps come up to and including the write of EXEC that opens `block`. Makes sure that they, and those from
-    /// a closing write on, need no vector registers.
+    /// How many steps come up to and including the write of EXEC that opens `block`. Makes sure that they, and those
+    /// from a closing write on, need no vector registers.
     fn opening(&self, block: Block, steps: &[Step]) -> Result<usize> {
         let f = self.f;
         if f.blocks.len() == 1 {
