@@ -2,10 +2,12 @@
 
 mod check;
 mod coverage;
+mod verify;
 
 use std::path::PathBuf;
 
 use wavelift::Rules;
+use wavelift_fuzz::rules::Checker;
 
 use crate::{Failure, files};
 
@@ -13,6 +15,8 @@ use crate::{Failure, files};
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     Check(check::Args),
+    Fuzz(verify::FuzzArgs),
+    Prove(verify::ProveArgs),
     Coverage(coverage::Args),
 }
 
@@ -20,6 +24,8 @@ pub enum Command {
 pub fn run(command: Command) -> Result<(), Failure> {
     match command {
         Command::Check(args) => check::run(&args),
+        Command::Fuzz(args) => verify::fuzz(&args),
+        Command::Prove(args) => verify::prove(&args),
         Command::Coverage(args) => coverage::run(args),
     }
 }
@@ -32,6 +38,6 @@ pub fn load(paths: &[PathBuf]) -> Result<Rules, String> {
 }
 
 /// Refuses loaded rules that fail a quick fuzz.
-pub fn vouch(_rules: &Rules) -> Result<(), String> {
-    Ok(())
+pub fn vouch(rules: &Rules) -> Result<(), String> {
+    Checker::new(rules.program(), rules.sources()).quick_fuzz(rules.loaded())
 }

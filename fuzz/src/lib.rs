@@ -2,5 +2,6 @@
 
 pub mod kernels;
 mod random;
+pub mod rules;
 
 pub use random::Random;

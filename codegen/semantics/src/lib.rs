@@ -18,4 +18,4 @@ pub use concrete::{Bits, Concrete, Scalar, Storage};
 pub use domain::{Binary, Choice, Domain, FloatOp, Function, Rounding, Sign, Unary, Word};
 pub use fold::{atomic_update, fold};
 pub use format::Format;
-pub use smt::{Smt, Term};
+pub use smt::{Detail, Smt, Term};

@@ -3,6 +3,7 @@
 //! Every term is a bit-vector; a float exists only inside one operation. Equal terms are one node and constants are
 //! folded, so two meanings that do the same float arithmetic meet in one term, which the solver need not look into.
 
+mod isolate;
 mod print;
 
 use std::cell::RefCell;
@@ -11,6 +12,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
+pub use self::isolate::Detail;
 use crate::concrete::ones;
 use crate::domain::word_operators;
 use crate::generic::WIDEST;
@@ -75,6 +77,17 @@ enum Kind {
     Select,
 }
 
+impl Kind {
+    /// Whether its first two operands may be swapped.
+    fn commutes(self) -> bool {
+        matches!(
+            self,
+            Self::Binary(Binary::Add | Binary::Mul | Binary::And | Binary::Or | Binary::Xor | Binary::Equal)
+                | Self::Float(FloatOp::Add | FloatOp::Mul | FloatOp::Fma | FloatOp::Equal, _)
+        )
+    }
+}
+
 impl Smt {
     /// A new variable.
     pub fn variable(&self, width: u32) -> Term<'_> {
@@ -101,9 +114,7 @@ impl Smt {
 
     fn intern(&self, kind: Kind, width: u32, operands: &[&Term]) -> Term<'_> {
         let mut node = Node { kind, width, operands: operands.iter().map(|operand| operand.id).collect() };
-        if let Kind::Binary(Binary::Add | Binary::Mul | Binary::And | Binary::Or | Binary::Xor | Binary::Equal)
-        | Kind::Float(FloatOp::Add | FloatOp::Mul | FloatOp::Fma | FloatOp::Equal, _) = kind
-        {
+        if kind.commutes() {
             node.operands[..2].sort();
         }
         let Arena { nodes, ids, .. } = &mut *self.arena.borrow_mut();
@@ -147,6 +158,14 @@ impl<'a> Term<'a> {
         if let Kind::Constant(value) = self.smt.arena.borrow().nodes[self.id].kind { Some(value) } else { None }
     }
 
+    fn is_all_ones(&self) -> bool {
+        self.width <= WIDEST && self.as_constant() == Some(ones(self.width))
+    }
+
+    fn is_opposite(&self, other: &Self) -> bool {
+        matches!(self.parts(), (Kind::Unary(Unary::Not), operands) if operands[0].id == other.id)
+    }
+
     fn parts(&self) -> (Kind, SmallVec<[Self; 3]>) {
         let node = self.smt.arena.borrow().nodes[self.id].clone();
         (node.kind, node.operands.iter().map(|&id| self.smt.term(id)).collect())
@@ -177,6 +196,14 @@ impl Word for Term<'_> {
             Binary::Or if self.is_known_zero() => return *other,
             Binary::Or if other.is_known_zero() => return *self,
             Binary::And if self.is_known_zero() || other.is_known_zero() => return self.like(0),
+            Binary::Add | Binary::Sub | Binary::Xor if other.is_known_zero() => return *self,
+            Binary::Sub if self.id == other.id => return self.like(0),
+            Binary::And if self.is_all_ones() => return *other,
+            Binary::And if other.is_all_ones() => return *self,
+            Binary::Or if self.is_all_ones() || other.is_all_ones() => return self.like(-1),
+            Binary::Or if self.width == 1 && (self.is_opposite(other) || other.is_opposite(self)) => {
+                return self.like(1);
+            }
             _ => {}
         }
         let width = if matches!(op, Binary::Equal | Binary::Less(_)) { 1 } else { self.width };

@@ -51,7 +51,7 @@ impl fmt::Display for Term<'_> {
 
 impl Arena {
     /// The nodes that `roots` depend on, operands first.
-    fn reachable(&self, roots: &[Term]) -> impl Iterator<Item = Id> {
+    pub(super) fn reachable(&self, roots: &[Term]) -> impl Iterator<Item = Id> + use<'_> {
         let mut reached = EntitySet::new();
         let mut pending: Vec<_> = roots.iter().map(|root| root.id).collect();
         while let Some(id) = pending.pop() {

@@ -1,0 +1,234 @@
+//! Generic operations and instructions that touch memory, in one form.
+
+use wavelift_ir::{AddressSpace, Op, Type, Value, field};
+use wavelift_isa::{AccessKind, Field, Format, Info, Part, Slot, field as modifier};
+use wavelift_semantics::Sign::{Signed, Unsigned};
+use wavelift_semantics::Word;
+
+use crate::rules::meaning::{join, no_meaning};
+use crate::rules::run::Run;
+use crate::rules::world::{Outcome, Place, World, ensure};
+
+/// The bits of LLVM's buffer policy word, and the modifiers that they are.
+const POLICY: [(u64, Field); 3] = [(1, modifier::SC0), (2, modifier::NT), (16, modifier::SC1)];
+/// The scope of a load or a store, by its bits sc1 and sc0.
+const SCOPES: [&str; 4] = ["wavefront", "workgroup", "agent", "system"];
+
+/// One access by one lane.
+pub struct Access<W> {
+    pub kind: AccessKind,
+    /// In 64 bits. In a buffer, the offset that the range check sees.
+    pub address: W,
+    pub bytes: u32,
+    /// The fields of a generic access that does the same. An instruction's limits are promises that it needs.
+    pub fields: u64,
+    /// For a buffer: its resource, scalar offset and policy.
+    pub buffer: Vec<W>,
+    /// What a store writes, or the operand of an update.
+    pub data: Vec<W>,
+    pub update: Option<Update<W>>,
+}
+
+pub enum Update<W> {
+    /// The update that `:rmw` names, on this type.
+    Compute(Type),
+    /// A store if memory holds this.
+    Exchange(W),
+}
+
+impl<W> Access<W> {
+    pub fn space(&self) -> AddressSpace {
+        AddressSpace(field::SPACE.get(self.fields) as u8)
+    }
+}
+
+/// A word that holds the value of this name in a field.
+pub fn named(field: Field, name: &str) -> u64 {
+    field.of(field.values.iter().position(|own| *own == name).expect("the field has this value") as u64)
+}
+
+impl<D: World> Run<'_, D> {
+    pub fn is_access(&self, value: Value) -> bool {
+        let op = self.f.nodes[value].op;
+        let generic = [Op::LOAD, Op::STORE, Op::ATOMIC, Op::CMPXCHG, Op::BUFFER_LOAD, Op::BUFFER_STORE];
+        op.opcode().map_or(generic.contains(&op), |opcode| opcode.info().access.is_some())
+    }
+
+    /// What a node does to memory: one access, or for a pair two.
+    pub(super) fn accesses(&mut self, value: Value) -> Outcome<Vec<Access<D::Word>>> {
+        match self.f.nodes[value].op.opcode() {
+            Some(opcode) => self.machine_accesses(value, opcode.info()),
+            None => Ok(vec![self.generic_access(value)?]),
+        }
+    }
+
+    fn generic_access(&mut self, value: Value) -> Outcome<Access<D::Word>> {
+        let (node, args) = (self.f.nodes[value], self.f.args(value).to_vec());
+        let kind = match node.op {
+            Op::LOAD | Op::BUFFER_LOAD => AccessKind::Load,
+            Op::STORE | Op::BUFFER_STORE => AccessKind::Store,
+            _ => AccessKind::Atomic,
+        };
+        let (stored, rest) = args.split_at(usize::from(kind == AccessKind::Store));
+        let ty = stored.first().map_or(node.ty, |&data| self.f.nodes[data].ty);
+        let mut words = Vec::new();
+        for &arg in rest {
+            let lanes = self.value(arg, Place::HERE)?;
+            lanes.iter().try_for_each(|lane| self.defined(value, lane.poison))?;
+            words.push(
+                lanes.iter().map(|lane| lane.bits).reduce(|low, high| low.below(high)).expect("a value has a lane"),
+            );
+        }
+        let (bytes, mut fields) = (ty.bytes(), node.imm);
+        let (mut address, mut buffer, mut data, mut update) = (words[0], Vec::new(), Vec::new(), None);
+        match node.op {
+            Op::BUFFER_LOAD | Op::BUFFER_STORE => {
+                buffer = (0..4).map(|index| address.bits(32 * index, 32)).collect();
+                buffer.extend([words[2], self.int(node.imm)]);
+                (address, fields) = (words[1], field::SPACE.of(AddressSpace::BUFFER.0.into()));
+            }
+            Op::ATOMIC => (data, update) = (vec![words[1]], Some(Update::Compute(ty))),
+            Op::CMPXCHG => (data, update) = (vec![words[2]], Some(Update::Exchange(words[1]))),
+            _ => {}
+        }
+        if let [stored] = *stored {
+            data = self.dwords(stored, Place::HERE)?;
+        }
+        Ok(Access { kind, address: address.to_width(64), bytes, fields, buffer, data, update })
+    }
+
+    fn machine_accesses(&mut self, value: Value, info: &Info) -> Outcome<Vec<Access<D::Word>>> {
+        let node = self.f.nodes[value];
+        let shape = info.access.ok_or_else(|| no_meaning(node.op))?;
+        let mut slot = |slot| {
+            let Some(index) = info.uses.iter().position(|operand| operand.slot == slot) else { return Ok(Vec::new()) };
+            let dwords = self.operand(value, index, Place::HERE)?;
+            let fits = dwords.is_empty() || slot == Slot::Address || dwords.len() == info.uses[index].dwords.into();
+            ensure(fits, "an operand has the wrong size").map(|()| dwords)
+        };
+        let (vector, base, scalar) = (slot(Slot::Address)?, slot(Slot::Base)?, slot(Slot::Offset)?);
+        let (first, second) = (slot(Slot::Data)?, slot(Slot::SecondData)?);
+        let address_dwords = match info.format {
+            Format::Smem => 0,
+            Format::Flat | Format::Global if base.is_empty() => 2,
+            Format::Mubuf => usize::from(modifier::OFFEN.is_set(node.imm)),
+            Format::Scratch => vector.len().min(1),
+            _ => 1,
+        };
+        ensure(vector.len() == address_dwords || !self.is_built(value), "an address has the wrong size")?;
+        if info.format == Format::Mubuf && modifier::IDXEN.is_set(node.imm)
+            || info.format == Format::Smem && base.len() > 2
+        {
+            return Err(no_meaning(node.op));
+        }
+
+        let number = |dwords: &[D::Word]| {
+            dwords.iter().copied().reduce(|low, high| low.below(high)).map_or(self.int(0), |word| word.to_width(64))
+        };
+        let (mut start, mut buffer) = (number(&vector), Vec::new());
+        if info.format == Format::Mubuf {
+            let policy = POLICY.iter().map(|(bit, field)| bit * field.get(node.imm)).sum();
+            buffer = base.iter().chain(&scalar).copied().chain([self.int(policy)]).collect();
+        } else {
+            start = start + number(&base) + number(&scalar);
+        }
+        let offsets = match u64::from(shape.stride) {
+            0 => vec![self.offset(value, info.format, start)?],
+            stride => [modifier::OFFSET0, modifier::OFFSET1].map(|field| self.int(field.get(node.imm) * stride)).into(),
+        };
+        let (bytes, mut fields) = (u32::from(shape.bytes), fields_of(info, node.imm));
+        let mut data = [first, second];
+        let update = match shape.kind {
+            AccessKind::Atomic => Some(update(info, &mut fields, &mut data).ok_or_else(|| no_meaning(node.op))?),
+            _ => None,
+        };
+        let mut update = update.into_iter();
+        let access = |(offset, mut data): (D::Word, Vec<D::Word>)| {
+            if shape.part == Part::High && !data.is_empty() {
+                data = vec![data[0].bits(16, 16)];
+            }
+            let address =
+                if info.format == Format::Ds { (start + offset).low(32).to_width(64) } else { start + offset };
+            Access { kind: shape.kind, address, bytes, fields, buffer: buffer.clone(), data, update: update.next() }
+        };
+        Ok(offsets.into_iter().zip(data).map(access).collect())
+    }
+
+    /// The `:offset` of an instruction, which must fit its encoding.
+    fn offset(&self, value: Value, format: Format, start: D::Word) -> Outcome<D::Word> {
+        let offset = self.immediate(value).low(modifier::OFFSET.width).extend(Signed, 64);
+        let (sign, width) = match format {
+            Format::Smem => (Signed, 21),
+            Format::Ds => (Unsigned, 16),
+            Format::Global | Format::Scratch => (Signed, 13),
+            _ => (Unsigned, 12),
+        };
+        let fits = offset.low(width).extend(sign, 64).equals(offset);
+        let is_followed = match format {
+            // The scalar unit drops the low bits of each part.
+            Format::Smem => offset.low(2).is(0),
+            // The aperture is chosen before the offset is added.
+            Format::Flat => start.bits(32, 32).equals((start + offset).bits(32, 32)),
+            _ => self.truth(true),
+        };
+        match self.is_built(value) {
+            true => self.world.require(fits & is_followed, "the instruction cannot add this offset")?,
+            false => self.world.assume(fits & is_followed)?,
+        }
+        Ok(offset)
+    }
+}
+
+/// The fields of the generic access that an instruction is.
+fn fields_of(info: &Info, mods: u64) -> u64 {
+    let in_space = |space: AddressSpace| field::SPACE.of(space.0.into());
+    let [sc0, sc1] = [modifier::SC0, modifier::SC1].map(|field| field.get(mods) as usize);
+    let is_update = info.access.is_some_and(|access| access.kind == AccessKind::Atomic);
+    let scope = match info.format {
+        // Only one workgroup sees LDS.
+        Format::Ds => "system",
+        _ if is_update => SCOPES[2 + sc1],
+        _ => SCOPES[2 * sc1 + sc0],
+    };
+    let ordered = named(field::ORDER, "monotonic") | field::VOLATILE.of((scope == "system" || is_update).into());
+    let ordering = named(field::SCOPE, scope) | if modifier::ORDERED.is_set(mods) { ordered } else { 0 };
+    match info.format {
+        // The scalar cache sees no writes.
+        Format::Smem => in_space(AddressSpace::CONSTANT) | field::ALIGN.of(2),
+        Format::Mubuf => in_space(AddressSpace::BUFFER),
+        Format::Ds => in_space(AddressSpace::LOCAL) | ordering,
+        Format::Flat => in_space(AddressSpace::FLAT) | ordering,
+        Format::Scratch => in_space(AddressSpace::PRIVATE) | ordering,
+        _ => in_space(AddressSpace::GLOBAL) | ordering,
+    }
+}
+
+/// What an atomic instruction does, by its mnemonic. This completes its fields, and leaves the operand first in `data`.
+fn update<W: Word>(info: &Info, fields: &mut u64, data: &mut [Vec<W>; 2]) -> Option<Update<W>> {
+    let bits = 8 * u32::from(info.access?.bytes);
+    let has = |word: &str| info.name.split('_').any(|part| part == word);
+    if has("cmpswap") || has("cmpst") {
+        let both = data.concat();
+        let [low, high] = [0, bits].map(|at| join(&both, at, bits));
+        let (expected, new) = if info.format == Format::Ds { (low, high) } else { (high, low) };
+        data[0] = vec![new];
+        return Some(Update::Exchange(expected));
+    }
+    let floats = [("f16", Type::F16), ("bf16", Type::BF16), ("f32", Type::F32), ("f64", Type::F64)];
+    let float = floats.into_iter().find(|(word, _)| has(word)).map(|(_, ty)| ty.with_lanes(bits / ty.bits()));
+    let signed = has("i32") || has("i64");
+    let name = info.name.split('_').find_map(|word| match word {
+        "add" if float.is_some() => Some("fadd"),
+        _ if float.is_some() => None,
+        "min" => Some(if signed { "smin" } else { "umin" }),
+        "max" => Some(if signed { "smax" } else { "umax" }),
+        "swap" | "wrxchg" => Some("xchg"),
+        "inc" => Some("inc_wrap"),
+        "dec" => Some("dec_wrap"),
+        word => field::RMW.values.contains(&word).then_some(word),
+    })?;
+    // Over PCIe only exchanges and additions are atomic.
+    let leaves_device = info.format != Format::Ds && *fields & field::SCOPE.mask() == named(field::SCOPE, "system");
+    *fields |= named(field::RMW, name) | field::COARSE.of((leaves_device && !["xchg", "add"].contains(&name)).into());
+    Some(Update::Compute(float.unwrap_or(Type::int(bits))))
+}

@@ -1,0 +1,180 @@
+//! Operations that read other lanes, or what the hardware hands to a wave.
+//!
+//! Which lane a permute reads is left open: it is some lane, or none, and the same one for two operations of one kind with
+//! the same controls. Every operand that is not uniform has another value there.
+
+use std::rc::Rc;
+
+use wavelift_ir::{Op, Type, Value, field};
+use wavelift_isa::{Field, field as modifier};
+use wavelift_semantics::Word;
+use wavelift_semantics::generic::Lane;
+
+use super::{Lanes, join, regroup};
+use crate::rules::run::Run;
+use crate::rules::world::{Key, Outcome, Place, World, ensure};
+
+/// The bits of each work-item id in the register that packs all three.
+const ID_BITS: u32 = 10;
+const LANE_BITS: u32 = 6;
+const AXES: [&str; 3] = ["work-item x", "work-item y", "work-item z"];
+
+/// A way from one lane to another.
+pub struct Route<W> {
+    from: Place,
+    kind: Kind,
+    control: W,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    First,
+    Numbered,
+    Pull,
+    Push,
+    Swizzle,
+    Dpp,
+}
+
+impl<D: World> Run<'_, D> {
+    /// The value of a node, if it is one of these.
+    pub(super) fn across(&mut self, value: Value, place: Place) -> Outcome<Option<Lanes<D::Word>>> {
+        let node = self.f.nodes[value];
+        let axis = field::AXIS.get(node.imm);
+        let input = |name| field::INPUT.of(field::INPUT.values.iter().position(|own| *own == name).unwrap_or(0) as u64);
+        let words = match node.op {
+            Op::KERNARG_SEGMENT | Op::DISPATCH_PACKET => self.launch_register(input(node.op.name()), node.ty, place),
+            Op::WORKGROUP_ID => self.launch_register(input("workgroup_x") + axis, node.ty, place),
+            Op::WORKITEM_ID => {
+                // The engine asks the hardware for every id that a kernel reads.
+                self.world.assume(self.truth(axis <= self.last_workitem_axis()))?;
+                vec![self.workitem_id(axis, place).to_width(32)]
+            }
+            Op::BALLOT => {
+                let condition = self.f.args(value)[0];
+                let bits = (self.mask(condition, place)? & self.exec()).low(node.ty.bits());
+                return Ok(Some(Rc::from([Lane { bits, poison: self.value(condition, place)?[0].poison }])));
+            }
+            _ => return permute(node.op).map(|(kind, data)| self.permuted(value, kind, data, place)).transpose(),
+        };
+        Ok(Some(regroup(&words, node.ty)))
+    }
+
+    pub(super) fn launch_register(&self, imm: u64, ty: Type, place: Place) -> Vec<D::Word> {
+        let name = field::INPUT.values[field::INPUT.get(imm) as usize];
+        let words = match (name, self.checker.program.feature("hasPackedWorkitemIds")) {
+            ("workitem_ids", Some(packed))
+                if self.world.flag(Key::Feature(packed.0)) && self.last_workitem_axis() > 0 =>
+            {
+                let mut ids: Vec<_> =
+                    (0..=self.last_workitem_axis()).map(|axis| self.workitem_id(axis, place)).collect();
+                ids.push(self.world.input(Key::Hardware(name, place), Type::I32));
+                ids
+            }
+            ("workitem_ids", _) => vec![self.workitem_id(0, place).to_width(32)],
+            _ => vec![self.world.input(Key::Hardware(name, Place::HERE), Type::int(ty.bits()))],
+        };
+        (0..ty.dwords()).map(|index| join(&words, 32 * index, 32)).collect()
+    }
+
+    fn workitem_id(&self, axis: u64, place: Place) -> D::Word {
+        self.world.input(Key::Hardware(AXES[axis as usize], place), Type::int(ID_BITS))
+    }
+
+    /// The result of a permute of the operand at `data`.
+    fn permuted(&mut self, value: Value, kind: Kind, data: usize, place: Place) -> Outcome<Lanes<D::Word>> {
+        let (node, is_machine) = (self.f.nodes[value], self.is_machine(value));
+        if is_machine && self.is_built(value) && !node.op.is(wavelift_ir::Traits::EFFECT) {
+            let is_pinned = self.f.nodes.iter().any(|(pin, own)| own.op == Op::PIN && self.f.args(pin) == [value]);
+            ensure(is_pinned || self.is_uniform(self.f.args(value)[data]), "it reads another lane without `pin`")?;
+        }
+        let of =
+            |generic: Field, machine: Field| if is_machine { machine.get(node.imm) } else { generic.get(node.imm) };
+        let offset = self.immediate(value).low(32);
+        let control = match kind {
+            Kind::First => self.int(0),
+            Kind::Numbered => self.control(value, 1, place)?.low(LANE_BITS),
+            Kind::Pull | Kind::Push => (self.control(value, 0, place)? + offset).bits(2, LANE_BITS),
+            Kind::Swizzle => offset,
+            Kind::Dpp => self.int(
+                field::CONTROL.of(of(field::CONTROL, modifier::DPP_CTRL))
+                    | field::ROWS.of(of(field::ROWS, modifier::ROW_MASK))
+                    | field::BANKS.of(of(field::BANKS, modifier::BANK_MASK)),
+            ),
+        };
+        let there = self.follow(Route { from: place, kind, control });
+        let moved = self.lanes_of_operand(value, data, there)?;
+        let [found, written] =
+            ["source lane", "row and bank"].map(|name| self.world.input(Key::Hardware(name, there), Type::I1));
+        let zeros = moved.iter().map(|lane| Lane::defined(lane.bits.like(0))).collect();
+        Ok(match kind {
+            Kind::First => moved,
+            Kind::Numbered if is_machine => moved,
+            Kind::Numbered => moved.iter().map(|lane| lane.poison_if(!found)).collect(),
+            Kind::Pull | Kind::Push | Kind::Swizzle => select(found, &moved, &zeros),
+            Kind::Dpp => {
+                let old = self.lanes_of_operand(value, 1 - data, place)?;
+                let missing = if of(field::ZERO_FILL, modifier::BOUND_CTRL) == 1 { &zeros } else { &old };
+                select(written, &select(found, &moved, missing), &old)
+            }
+        })
+    }
+
+    fn lanes_of_operand(&mut self, user: Value, index: usize, place: Place) -> Outcome<Lanes<D::Word>> {
+        if !self.is_machine(user) {
+            return self.value(self.f.args(user)[index], place);
+        }
+        let dwords = self.operand(user, index, place)?;
+        ensure(dwords.len() == 1, "an operand has the wrong size")?;
+        Ok(dwords.into_iter().map(Lane::defined).collect())
+    }
+
+    /// An operand that names a lane. A pattern in which it is poison is undefined.
+    fn control(&mut self, user: Value, index: usize, place: Place) -> Outcome<D::Word> {
+        let lane = self.lanes_of_operand(user, index, place)?[0];
+        self.defined(user, lane.poison)?;
+        Ok(lane.bits)
+    }
+
+    fn follow(&mut self, route: Route<D::Word>) -> Place {
+        let routes = &mut self.meanings.routes;
+        let is_same = |known: &Route<D::Word>| {
+            (known.from, known.kind) == (route.from, route.kind)
+                && self.world.decide(known.control.equals(route.control))
+        };
+        let index = routes.iter().position(is_same).unwrap_or_else(|| {
+            routes.push(route);
+            routes.len() - 1
+        });
+        Place(index + 1)
+    }
+}
+
+/// The kind of a permute, and which operand it moves.
+fn permute(op: Op) -> Option<(Kind, usize)> {
+    Some(match op.name() {
+        "readfirstlane" | "v_readfirstlane_b32" => (Kind::First, 0),
+        "readlane" | "v_readlane_b32" => (Kind::Numbered, 0),
+        "bpermute" | "ds_bpermute_b32" => (Kind::Pull, 1),
+        "permute" | "ds_permute_b32" => (Kind::Push, 1),
+        "swizzle" | "ds_swizzle_b32" => (Kind::Swizzle, 0),
+        "dpp" => (Kind::Dpp, 1),
+        "v_mov_b32_dpp" => (Kind::Dpp, 0),
+        _ => return None,
+    })
+}
+
+impl<D: World> Run<'_, D> {
+    /// Whether a node only reads other lanes, and so is a value although it keeps its place.
+    pub fn reads_lanes(&self, value: Value) -> bool {
+        self.f.nodes[value].op == Op::BALLOT || permute(self.f.nodes[value].op).is_some()
+    }
+}
+
+fn select<W: Word>(condition: W, then: &Lanes<W>, otherwise: &Lanes<W>) -> Lanes<W> {
+    let lane = |(a, b): (&Lane<W>, &Lane<W>)| Lane {
+        bits: condition.select(a.bits, b.bits),
+        poison: condition.select(a.poison, b.poison),
+    };
+    then.iter().zip(otherwise.iter()).map(lane).collect()
+}

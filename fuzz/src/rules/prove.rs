@@ -1,0 +1,202 @@
+//! The world of proofs: inputs are variables, and the check runs once for each way through its decisions.
+
+use std::cell::RefCell;
+use std::io;
+
+use rustc_hash::FxHashMap;
+use wavelift_ir::Type;
+use wavelift_semantics::{Detail, Domain, Smt, Term, Word};
+
+use super::plan::Plan;
+use super::shape::Shape;
+use super::solver::{Answer, Solver};
+use super::tape::Tape;
+use super::world::{Key, Outcome, Stop, World};
+use super::{Case, Checker};
+
+/// The most ways through the decisions of one shape.
+const PATH_LIMIT: usize = 20_000;
+/// The most values that are followed for a number that decides the form of a result.
+const VALUE_LIMIT: usize = 130;
+
+/// What the solver makes of one shape.
+pub enum Finding {
+    Proved,
+    /// Inputs on which the rule seems wrong.
+    Suspect(Vec<(Key, u128)>),
+    Unproved(String),
+}
+
+/// One way through the decisions.
+struct Path<'a, 's> {
+    smt: &'a Smt,
+    solver: &'a RefCell<&'a mut Solver<'s>>,
+    state: RefCell<State<'a>>,
+}
+
+#[derive(Default)]
+struct State<'a> {
+    /// The answers to the decisions. Beyond those given at the start, each is first `true`.
+    trail: Vec<bool>,
+    made: usize,
+    /// How many were given. What is required before the last of them has been proved on an earlier path.
+    given: usize,
+    /// The conditions that the answers make true.
+    assumed: Vec<Term<'a>>,
+    inputs: Vec<(Key, Term<'a>)>,
+    /// Conditions under which the rule is wrong.
+    goals: Vec<Term<'a>>,
+    error: Option<io::Error>,
+}
+
+/// Up to `count` different shapes of these cases. Each row of operations and types comes once before any comes again, and
+/// first with its fewest promises.
+pub fn varied_shapes(checker: &Checker, plan: &Plan, cases: Vec<Case>, count: usize) -> Vec<(Case, Shape)> {
+    let (mut rows, mut groups) = (FxHashMap::default(), Vec::<Vec<(Vec<u64>, Case, Shape)>>::new());
+    for case in cases {
+        let Some(shape) = Shape::new(checker, plan, &mut Tape::replay(&case.shape)) else { continue };
+        let (types, fields): (Vec<_>, Vec<_>) =
+            shape.f.nodes.values().map(|node| ((node.op, node.ty), node.imm)).unzip();
+        let row = *rows.entry((shape.rule, types)).or_insert(groups.len());
+        groups.resize_with(rows.len(), Vec::new);
+        let (group, weight) =
+            (&mut groups[row], |fields: &[u64]| fields.iter().map(|word| word.count_ones()).sum::<u32>());
+        if group.iter().all(|(known, ..)| *known != fields) {
+            let is_plainest = group.first().is_some_and(|(first, ..)| weight(&fields) < weight(first));
+            group.insert(if is_plainest { 0 } else { group.len() }, (fields, case, shape));
+        }
+    }
+    let mut shapes: Vec<_> = groups.into_iter().flat_map(|group| group.into_iter().enumerate()).collect();
+    shapes.sort_by_key(|(repeat, _)| *repeat);
+    shapes.into_iter().take(count).map(|(_, (_, case, shape))| (case, shape)).collect()
+}
+
+/// Proves the plan's rule on every input of one shape.
+pub fn shape(checker: &Checker, plan: &Plan, shape: &Shape, solver: &mut Solver) -> io::Result<Finding> {
+    let (smt, solver, mut trail) = (Smt::default(), RefCell::new(solver), Vec::new());
+    for _ in 0..PATH_LIMIT {
+        let path = Path {
+            smt: &smt,
+            solver: &solver,
+            state: RefCell::new(State { given: trail.len(), trail, ..State::default() }),
+        };
+        let outcome = checker.check(&path, plan, shape.clone());
+        let reached = path.condition();
+        let State { trail: taken, inputs, mut goals, error, .. } = path.state.into_inner();
+        error.map_or(Ok(()), Err)?;
+        if matches!(outcome, Err(Stop::Fault(_) | Stop::Unknown(_))) {
+            goals.push(reached);
+        }
+        for goal in goals {
+            match (refute(&mut solver.borrow_mut(), goal, &inputs)?, &outcome) {
+                (Finding::Proved, _) => {}
+                (_, Err(Stop::Unknown(reason))) => return Ok(Finding::Unproved(reason.clone())),
+                (finding, _) => return Ok(finding),
+            }
+        }
+        trail = taken;
+        let Some(last) = trail.iter().rposition(|&answer| answer) else { return Ok(Finding::Proved) };
+        trail.truncate(last);
+        trail.push(false);
+    }
+    Ok(Finding::Unproved(format!("a shape has more than the limit of {PATH_LIMIT} paths")))
+}
+
+/// Most rules hold whatever the costly operations compute, so the solver first sees those as unknown functions.
+fn refute(solver: &mut Solver, goal: Term, inputs: &[(Key, Term)]) -> io::Result<Finding> {
+    if solver.ask(goal, &[], Detail::Opaque)? == Answer::Never {
+        return Ok(Finding::Proved);
+    }
+    if goal.is_approximate() {
+        return Ok(Finding::Unproved("it depends on an approximate instruction".into()));
+    }
+    let (keys, terms): (Vec<_>, Vec<_>) = inputs.iter().copied().unzip();
+    let mut answer = solver.ask(goal, &[], Detail::Exact)?;
+    if matches!(answer, Answer::Example(_)) {
+        answer = solver.ask(goal, &terms, Detail::Exact)?;
+    }
+    Ok(match answer {
+        Answer::Never => Finding::Proved,
+        Answer::Example(values) => Finding::Suspect(keys.into_iter().zip(values).collect()),
+        Answer::Unknown => Finding::Unproved("timeout".into()),
+    })
+}
+
+impl<'a> Path<'a, '_> {
+    fn condition(&self) -> Term<'a> {
+        self.state.borrow().assumed.iter().copied().reduce(|all, one| all & one).unwrap_or_else(|| self.constant(1, 1))
+    }
+
+    fn fork(&self) -> bool {
+        let state = &mut *self.state.borrow_mut();
+        if state.made == state.trail.len() {
+            state.trail.push(true);
+        }
+        state.made += 1;
+        state.trail[state.made - 1]
+    }
+
+    fn remember(&self, key: Key, make: impl FnOnce() -> Term<'a>) -> Term<'a> {
+        let known = self.state.borrow().inputs.iter().find(|(own, _)| *own == key).map(|(_, term)| *term);
+        known.unwrap_or_else(|| {
+            let term = make();
+            self.state.borrow_mut().inputs.push((key, term));
+            term
+        })
+    }
+}
+
+impl<'a> World for Path<'a, '_> {
+    type Word = Term<'a>;
+
+    fn constant(&self, width: u32, value: u128) -> Term<'a> {
+        Domain::constant(&self.smt, width, value)
+    }
+
+    fn input(&self, key: Key, ty: Type) -> Term<'a> {
+        self.remember(key, || self.smt.variable(ty.bits()))
+    }
+
+    fn flag(&self, key: Key) -> bool {
+        !self.remember(key, || self.constant(1, self.fork().into())).is_known_zero()
+    }
+
+    fn decide(&self, condition: Term<'a>) -> bool {
+        if let Some(constant) = condition.as_constant() {
+            return constant == 1;
+        }
+        let is_assumed =
+            |term: Term<'a>| self.state.borrow().assumed.iter().any(|own| own.equals(term).as_constant() == Some(1));
+        if is_assumed(condition) || is_assumed(!condition) {
+            return is_assumed(condition);
+        }
+        let answer = self.fork();
+        self.state.borrow_mut().assumed.push(if answer { condition } else { !condition });
+        answer
+    }
+
+    fn settle(&self, word: Term<'a>) -> Outcome<u64> {
+        if let Some(constant) = word.as_constant() {
+            return Ok(constant as u64);
+        }
+        for _ in 0..VALUE_LIMIT {
+            let answer = self.solver.borrow_mut().ask(self.condition(), &[word], Detail::Exact);
+            match answer.map_err(|error| self.state.borrow_mut().error = Some(error)) {
+                Ok(Answer::Never) => return Err(Stop::Unfit),
+                Ok(Answer::Example(values)) if self.decide(word.is(values[0] as u64)) => return Ok(values[0] as u64),
+                Ok(Answer::Example(_)) => {}
+                _ => return Err(Stop::Unknown("timeout".into())),
+            }
+        }
+        Err(Stop::Unknown(format!("a type, a count or a field takes more than the limit of {VALUE_LIMIT} values")))
+    }
+
+    fn require(&self, condition: Term<'a>, _: &'static str) -> Outcome<()> {
+        let goal = self.condition() & !condition;
+        let mut state = self.state.borrow_mut();
+        if state.made >= state.given && !goal.is_known_zero() {
+            state.goals.push(goal);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! A z3 process, and what it has answered before.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use wavelift_semantics::{Detail, Smt, Term};
+
+const PROGRAM: &str = "z3";
+/// Sums of products are put in a normal form first, since no SAT solver sees that two multipliers agree.
+const TACTIC: &str = "(then simplify propagate-values solve-eqs (using-params simplify :som true) fpa2bv qfbv)";
+
+/// Whether a goal can hold.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Never,
+    /// It does when the terms that were asked for have these values.
+    Example(Vec<u128>),
+    Unknown,
+}
+
+/// Answers by the text of their questions. Many shapes differ only in what a question does not depend on.
+pub type Cache = Mutex<FxHashMap<String, Answer>>;
+
+pub struct Solver<'a> {
+    process: Child,
+    input: ChildStdin,
+    output: BufReader<ChildStdout>,
+    cache: &'a Cache,
+    timeout: Duration,
+}
+
+impl<'a> Solver<'a> {
+    pub fn start(cache: &'a Cache, timeout: Duration) -> io::Result<Self> {
+        let started = Command::new(PROGRAM).arg("-in").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let mut process = started
+            .map_err(|error| io::Error::new(error.kind(), format!("cannot run `{PROGRAM}` from PATH: {error}")))?;
+        let (input, output) = process.stdin.take().zip(process.stdout.take()).expect("both are piped");
+        Ok(Self { process, input, output: BufReader::new(output), cache, timeout })
+    }
+
+    /// Whether the one-bit `goal` can be 1, and if so with what values of `shown`.
+    pub fn ask(&mut self, goal: Term, shown: &[Term], detail: Detail) -> io::Result<Answer> {
+        let smt = Smt::default();
+        let (goal, shown) = smt.isolate(goal, shown, detail);
+        if goal.as_constant() == Some(0) {
+            return Ok(Answer::Never);
+        }
+        let names: Vec<_> = shown.iter().map(Term::to_string).collect();
+        let script =
+            format!("{}(assert (= {goal} #b1))\n; {names:?}\n", smt.definitions(&[&shown[..], &[goal]].concat()));
+        if let Some(answer) = self.cache.lock().expect("no thread panics").get(&script) {
+            return Ok(answer.clone());
+        }
+        let limit = self.timeout.as_millis();
+        let answer = match self.say(&format!("(push)\n{script}(check-sat-using (try-for {TACTIC} {limit}))"))?.as_str()
+        {
+            "unsat" => Answer::Never,
+            "unknown" => Answer::Unknown,
+            "sat" => Answer::Example(names.iter().map(|name| self.value(name)).collect::<io::Result<_>>()?),
+            other => return Err(unexpected(other)),
+        };
+        writeln!(self.input, "(pop)")?;
+        self.cache.lock().expect("no thread panics").insert(script, answer.clone());
+        Ok(answer)
+    }
+
+    fn value(&mut self, name: &str) -> io::Result<u128> {
+        let text = self.say(&format!("(eval {name} :completion true)"))?;
+        let value = match text.split_at_checked(2) {
+            Some(("#x", digits)) => u128::from_str_radix(digits, 16).ok(),
+            Some(("#b", digits)) => u128::from_str_radix(digits, 2).ok(),
+            _ => None,
+        };
+        value.ok_or_else(|| unexpected(&text))
+    }
+
+    /// Sends commands of which the last prints one line, and gives that line.
+    fn say(&mut self, commands: &str) -> io::Result<String> {
+        self.input.write_all(format!("{commands}\n").as_bytes())?;
+        let mut line = String::new();
+        self.output.read_line(&mut line)?;
+        Ok(line.trim().into())
+    }
+}
+
+fn unexpected(text: &str) -> io::Error {
+    io::Error::other(format!("`{PROGRAM}` answers `{text}`"))
+}
+
+impl Drop for Solver<'_> {
+    fn drop(&mut self) {
+        // It may have ended already.
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}

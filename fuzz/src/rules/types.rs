@@ -1,0 +1,61 @@
+//! The types that shapes are made of. The first of each list is the one that a counterexample shrinks to.
+
+use wavelift_ir::{Type, TypeClass};
+use wavelift_isle::{Element, IrType};
+
+use super::tape::Tape;
+
+const INTEGERS: [u32; 17] = [32, 32, 32, 32, 64, 64, 64, 1, 1, 8, 16, 16, 7, 24, 33, 48, 128];
+const FLOATS: [Type; 6] = [Type::F32, Type::F32, Type::F16, Type::F64, Type::BF16, Type::F16];
+const ELEMENTS: [u32; 6] = [32, 1, 8, 16, 64, 4];
+/// Arithmetic treats each lane alike, so a few stand for all.
+const FEW_LANES: [u32; 3] = [2, 3, 4];
+const MANY_LANES: [u32; 6] = [2, 3, 4, 5, 8, 16];
+/// Integers that are only moved about.
+const WIDE_INTEGERS: [u32; 3] = [96, 160, 256];
+const VECTOR_CHANCE: f64 = 0.25;
+
+/// The type that a rule names.
+pub fn named(ty: IrType) -> Type {
+    let element = match ty.element {
+        Element::Int(bits) => Type::int(bits),
+        Element::Pointer(space) => Type::pointer(wavelift_ir::AddressSpace(space as u8)),
+        Element::Sgpr => Type::sgprs(1),
+        Element::Vgpr => Type::vgprs(1),
+        Element::Float(name) | Element::Special(name) => return special(name, ty.lanes),
+    };
+    element.with_lanes(ty.lanes)
+}
+
+fn special(name: &str, lanes: u32) -> Type {
+    Type::named(name).filter(|ty| *ty != Type::VOID).map_or(Type::VOID, |ty| ty.with_lanes(lanes))
+}
+
+/// A type of this class, with this many lanes if that is given.
+pub fn of_class(tape: &mut Tape, class: TypeClass, lanes: Option<u32>) -> Option<Type> {
+    let only_moved = matches!(class, TypeClass::Any | TypeClass::Bits);
+    let lanes = match lanes {
+        _ if matches!(class, TypeClass::Void | TypeClass::I1 | TypeClass::I32) => 1,
+        Some(lanes) => lanes,
+        None if !tape.chance(VECTOR_CHANCE + if only_moved { VECTOR_CHANCE } else { 0.0 }) => 1,
+        None => tape.pick(if only_moved { &MANY_LANES } else { &FEW_LANES })?,
+    };
+    let element = match class {
+        TypeClass::Void => return Some(Type::VOID),
+        TypeClass::I32 => Type::I32,
+        TypeClass::I1 | TypeClass::Bool | TypeClass::Cond => Type::I1,
+        TypeClass::Float | TypeClass::Float2 => tape.pick(&FLOATS)?,
+        _ if only_moved && tape.chance(0.3) => tape.pick(&FLOATS)?,
+        _ if lanes > 1 => Type::int(tape.pick(&ELEMENTS)?),
+        _ if only_moved && tape.chance(0.1) => Type::int(tape.pick(&WIDE_INTEGERS)?),
+        _ => Type::int(tape.pick(&INTEGERS)?),
+    };
+    Some(element.with_lanes(lanes))
+}
+
+/// A type of this many bits.
+pub fn of_width(tape: &mut Tape, bits: u32) -> Option<Type> {
+    let elements = [Type::int(bits), Type::int(bits), Type::I8, Type::I16, Type::F16, Type::I32, Type::F32, Type::F64];
+    let fitting: Vec<_> = elements.into_iter().filter(|element| bits.is_multiple_of(element.bits())).collect();
+    tape.pick(&fitting).map(|element| element.with_lanes(bits / element.bits()))
+}
