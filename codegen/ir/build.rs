@@ -28,11 +28,11 @@ fn generic_ops(items: &[ast::Item]) -> Result<String> {
         let class = |name: &String| format!("TypeClass::{}{}", name[..1].to_uppercase(), &name[1..]);
         let operands: Vec<_> = op.operands.iter().map(class).collect();
         let fields: Vec<_> = op.fields.iter().map(|name| format!("field::{}", ops::constant_name(name))).collect();
-        let traits: String =
-            op.traits.iter().map(|name| format!(" | Traits::{}.0", ops::constant_name(name))).collect();
+        let traits: Vec<_> = op.traits.iter().map(|name| format!("Traits::{}.0", ops::constant_name(name))).collect();
+        let traits = if traits.is_empty() { "0".into() } else { traits.join(" | ") };
         let _ = writeln!(
             table,
-            "OpInfo {{ name: {name:?}, operands: &[{}], result: {}, fields: &[{}], traits: Traits(0{traits}) }},",
+            "OpInfo {{ name: {name:?}, operands: &[{}], result: {}, fields: &[{}], traits: Traits({traits}) }},",
             operands.join(", "),
             class(&op.result),
             fields.join(", "),
@@ -45,7 +45,7 @@ fn machine_ops(items: &[ast::Item]) -> Result<String> {
     let mut constants = String::new();
     for (index, row) in ast::rows(items, "inst").enumerate() {
         let (name, constant) = (&row.name.text, ops::constant_name(&row.name.text));
-        let _ = writeln!(constants, "/// `{name}`.\npub const {constant}: Op = Op(FIRST_MACHINE + {index});");
+        let _ = writeln!(constants, "/// `{name}`.\npub const {constant}: Op = Op::machine({index});");
     }
     Ok(format!("impl Op {{\n{constants}}}\n"))
 }

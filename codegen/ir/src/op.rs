@@ -92,6 +92,10 @@ static TRAITS: [u16; GENERIC.len() + Opcode::ALL.len()] = {
 };
 
 impl Op {
+    const fn machine(index: u16) -> Self {
+        Self(FIRST_MACHINE + index)
+    }
+
     /// Every operation.
     pub fn all() -> impl Iterator<Item = Self> {
         (0..FIRST_MACHINE + Opcode::ALL.len() as u16).map(Self)
@@ -138,7 +142,7 @@ impl Op {
 
 impl From<Opcode> for Op {
     fn from(opcode: Opcode) -> Self {
-        Self(FIRST_MACHINE + opcode as u16)
+        Self::machine(opcode as u16)
     }
 }
 

@@ -8,6 +8,9 @@ use crate::cursor::Cursor;
 use crate::token::Token;
 use crate::{Result, invalid, unsupported};
 
+/// The prefix of the callable copy that clang makes of each OpenCL kernel, for other kernels to call.
+const OPENCL_KERNEL_COPY: &str = "__clang_ocl_kern_imp_";
+
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// The places of a module's entities. Each is that of the entity's name, but a kernel's is that of its `define`.
@@ -77,10 +80,11 @@ impl<'a> Outline<'a> {
     }
 
     fn function(&mut self, at: &mut Cursor<'a>) -> Result<()> {
-        let (loc, mut is_kernel) = (at.loc(), false);
+        let (loc, mut is_kernel, mut is_exported) = (at.loc(), false, true);
         while !matches!(at.token, Token::Global | Token::End) {
             match at.text() {
                 "amdgpu_kernel" => is_kernel = true,
+                "internal" | "private" | "linkonce" | "linkonce_odr" | "available_externally" => is_exported = false,
                 // Nothing calls an entry point, so leaving one out would lose it.
                 "cc"
                 | "spir_kernel"
@@ -102,6 +106,9 @@ impl<'a> Outline<'a> {
         }
         if at.token == Token::End {
             return at.expected("the function's name");
+        }
+        if !is_kernel && is_exported && !at.name().starts_with(OPENCL_KERNEL_COPY) {
+            return unsupported(loc, format_args!("the exported function `{}`, which is not a kernel,", at.text()));
         }
         define(&mut self.globals, at)?;
         at.advance();

@@ -101,7 +101,7 @@ impl Selector {
                 true if field::DIVERGENT.is_set(imm) => graph.in_bank(*condition, Kind::Mask),
                 true => {
                     let selected = graph.select(*condition);
-                    rules::branch_condition(graph, selected)
+                    if graph.ty(selected) == Type::SCC { selected } else { rules::branch_condition(graph, selected) }
                 }
             };
         }

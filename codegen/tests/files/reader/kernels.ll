@@ -1,7 +1,7 @@
 ; Arguments, attributes and module flags. Functions that no kernel calls are left out.
 
 ; run: --stop-after translate
-define { i32, float } @unused({ i32 } %x) {
+define internal { i32, float } @unused({ i32 } %x) {
   ret { i32, float } poison
 }
 declare void @f(i32,

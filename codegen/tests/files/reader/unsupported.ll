@@ -38,14 +38,33 @@ define amdgpu_kernel void @k(ptr addrspace(1) %p) {
   ret void
 }
 ; gives:
-;   error: 2:13: an aggregate (array or struct) value is not supported
+;   code_object_version 6
+;
+;   kernel "k"
+;     stage translate
+;     argument "p" p1
+;     attributes :max_workgroup_size 1024
+;     float_mode :ieee :dx10_clamp :denormals32 :denormals16_64
+;   block0(%0: p1):
+;     %1 = load i32 %0 :space global :align 2
+;     %2 = ptradd p1 %0, i64 4 :nuw :inbounds
+;     %3 = load i32 %2 :space global :align 2
+;     ret
 
 ; run: --stop-after translate
 define amdgpu_kernel void @k(ptr addrspace(4) byref(i32) %p) {
   ret void
 }
 ; gives:
-;   error: 1:47: a `byref` argument is not supported
+;   code_object_version 6
+;
+;   kernel "k"
+;     stage translate
+;     argument "p" p4 :pointee_align 2 :by_reference :pointee_size 4
+;     attributes :max_workgroup_size 1024
+;     float_mode :ieee :dx10_clamp :denormals32 :denormals16_64
+;   block0(%0: p4):
+;     ret
 
 ; run: --stop-after translate
 define amdgpu_kernel void @k(ptr addrspace(7) %p) {
@@ -121,4 +140,4 @@ define void @f() {
   ret void
 }
 ; gives:
-;   error: 1:1: a module with functions but no `amdgpu_kernel` is not supported
+;   error: 1:1: the exported function `@f`, which is not a kernel, is not supported
