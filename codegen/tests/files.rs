@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use wavelift::ir::text;
-use wavelift::{Compiler, Emit, OptLevel, Options, Stage};
+use wavelift::{Compiler, Emit, OptLevel, Options, Rules, Stage};
 
 const RUN: &str = "; run:";
 const GIVES: &str = "; gives:\n";
@@ -116,6 +116,7 @@ impl Case<'_> {
                 "--fp-contract" => options.contract_everywhere = value() == "fast",
                 "--max-vgprs" => options.max_vgprs = Some(value().parse().unwrap()),
                 "--max-sgprs" => options.max_sgprs = Some(value().parse().unwrap()),
+                "--rules" => options.rules = Some(rules(value())),
                 "--stop-after" => (options.stop_after, emit) = (value().parse().unwrap(), Emit::Ir),
                 _ => panic!("file tests have no flag {flag}"),
             }
@@ -127,6 +128,12 @@ impl Case<'_> {
         let (options, emit) = self.options();
         show(Compiler::new(options).compile(self.input, emit))
     }
+}
+
+/// The rules in a file, whose path starts at the root of the repository.
+fn rules(path: &str) -> Rules {
+    let text = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)).unwrap();
+    Rules::load([(path, text.as_str())]).unwrap()
 }
 
 fn show(result: Result<wavelift::Compiled, impl ToString>) -> String {

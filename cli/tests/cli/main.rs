@@ -1,4 +1,9 @@
 //! Tests of the program, as a user runs it.
 
 mod compile;
+mod explain;
+mod loaded;
+mod rules;
 mod run;
+mod session;
+mod tutorial;
