@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use wavelift::isle::lint;
+use wavelift::isle::{Rule, RuleId, lint};
 use wavelift::{Gap, Rules, Target};
 
 use crate::{Failure, files};
@@ -29,7 +29,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
         return Err(format!("{}\n\nfindings: {}", findings.join("\n\n"), findings.len()).into());
     }
     let (declared, others): (Vec<_>, Vec<_>) = program.rules.iter().partition(|rule| rule.reason.is_some());
-    let written = |rules: &[&wavelift::isle::Rule]| rules.iter().map(|rule| rule.span).collect::<HashSet<_>>().len();
+    let written = |rules: &[&Rule]| rules.iter().map(|rule| rule.span).collect::<HashSet<_>>().len();
     let counts =
         format!("{} rules in {} instances, {} declared gaps", written(&others), others.len(), written(&declared));
     Ok(files::print(&format!("no findings: {counts}\n"))?)
@@ -37,16 +37,17 @@ pub fn run(args: &Args) -> Result<(), Failure> {
 
 fn gaps(rules: &Rules, target: &Target) -> Vec<String> {
     let (program, processor) = (rules.program(), target.name());
-    let about = |rule, fault: String| {
-        let rule: &wavelift::isle::Rule = &program[rule];
-        rules.sources().render_at(rule.span, &format!("`{}` {fault}; narrow it or delete it", rule.name), &[])
+    // A loaded rule may close a gap, and cannot take the declaration away.
+    let stale = |rule: RuleId, fault: String| {
+        let message = format!("`{}` {fault}; narrow it or delete it", program[rule].name);
+        rules.loaded().next().is_none().then(|| rules.sources().render_at(program[rule].span, &message, &[]))
     };
     let render = |gap| match gap {
-        Gap::Undeclared { probe, refusal } => format!(
-            "error: {processor} cannot compile {probe}\n  {refusal}\n  add a rule, or declare the gap in rules/select/unsupported.isle"
-        ),
-        Gap::Closed(rule, node) => about(rule, format!("declares a gap, but {processor} compiles {node}")),
-        Gap::Unused(rule) => about(rule, format!("declares a gap that nothing meets on {processor}")),
+        Gap::Undeclared { probe, refusal } => Some(format!(
+            "error: {processor} cannot compile {probe}, and no rule of `unsupported` says why\n  {refusal}"
+        )),
+        Gap::Closed(rule, node) => stale(rule, format!("declares a gap, but {processor} compiles {node}")),
+        Gap::Unused(rule) => stale(rule, format!("declares a gap that nothing meets on {processor}")),
     };
-    rules.gaps(target).into_iter().map(render).collect()
+    rules.gaps(target).into_iter().filter_map(render).collect()
 }

@@ -1,8 +1,9 @@
 //! `wavelift rules coverage`: how often each rule fires on some inputs.
 
 use std::cmp::Reverse;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use wavelift::isle::RuleId;
 use wavelift::{Error, Options, Rules};
 
 use crate::settings::Settings;
@@ -37,7 +38,7 @@ pub fn run(mut args: Args) -> Result<(), Failure> {
     if refusals.is_empty() { Ok(()) } else { Err(refusals.join("\n").into()) }
 }
 
-fn count(input: &std::path::Path, options: &Options, rules: &Rules, counts: &mut [u64]) -> Result<(), String> {
+fn count(input: &Path, options: &Options, rules: &Rules, counts: &mut [u64]) -> Result<(), String> {
     let text = files::read_text(input)?;
     let kernels = wavelift::trace(&text, options, rules, &[]).map_err(|error| files::refusal(input, &error))?;
     kernels.iter().flat_map(|(_, trace)| trace.firings()).for_each(|(rule, _)| counts[rule.0] += 1);
@@ -48,10 +49,7 @@ fn count(input: &std::path::Path, options: &Options, rules: &Rules, counts: &mut
 /// A row for each rule, the busiest first.
 fn table(rules: &Rules, counts: &[u64], instances: bool) -> String {
     let program = rules.program();
-    let name = |rule| {
-        let rule: &wavelift::isle::Rule = &program[rule];
-        if instances { &rule.name } else { rule.written_name() }
-    };
+    let name = |rule: RuleId| if instances { &program[rule].name } else { program[rule].written_name() };
     let counted: Vec<_> = rules.all().filter(|&rule| program[rule].reason.is_none()).collect();
     let groups = counted.chunk_by(|&a, &b| name(a) == name(b));
     let mut rows: Vec<_> =

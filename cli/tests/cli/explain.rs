@@ -79,6 +79,17 @@ fn why_not_works_on_a_refused_kernel() {
 }
 
 #[test]
+fn a_kernel_is_explained_from_any_stage_that_has_rules_ahead() {
+    let session = session();
+    for (stage, code, expected) in
+        [("legalize", 0, "... v_lshlrev_b32 ... ; ..."), ("allocate", 1, "k.wl:... past the rules...")]
+    {
+        session.expect(&format!("compile k.ll --mcpu gfx942 --stop-after {stage} -o k.wl"), 0, &[]);
+        session.expect("explain k.wl --mcpu gfx942", code, &[expected]);
+    }
+}
+
+#[test]
 fn a_drawing_shows_classes_and_keeps_names_as_text() {
     let title = r#"label="a\"];<b>&amp;\\N";"#;
     let lines = ["digraph {", title, r#"... [label="either"..."#, r#"... [label="s_mul_i32\n..."#, "}"];

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, env, fs, path::Path};
 
 use wavelift::isle::ast::{Item, Term};
-use wavelift::{Compiler, Emit, OptLevel, Options, Rules};
+use wavelift::{Compiler, Emit, Gap, OptLevel, Options, Rules};
 
 const KERNEL: &str = "define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %y, i64 %z) {
   %x = call i32 @llvm.amdgcn.workitem.id.x()
@@ -69,6 +69,15 @@ fn a_loaded_equality_runs_in_egg_only() {
         traced[0].1.firings().any(|(rule, _)| rules.is_loaded(rule))
     };
     assert_eq!([OptLevel::O1, OptLevel::O2].map(fires), [false, true]);
+}
+
+#[test]
+fn a_declared_gap_that_is_none_is_found() {
+    let gaps = |rule| Rules::load([("my.isle", rule)]).unwrap().gaps(&"gfx942".parse().unwrap());
+    let declared = Rules::built_in().named("no-narrow-ballot")[0];
+    let lowered = gaps("(rule low (lower _ (ballot i32 c)) (dword (ballot i64 c) 0))");
+    assert_eq!(lowered, [Gap::Closed(declared, "(ballot i32 _)".into())]);
+    assert_eq!(gaps("(rule low (legalize (ballot i32 c)) (lo (ballot i64 c)))"), [Gap::Unused(declared)]);
 }
 
 #[test]

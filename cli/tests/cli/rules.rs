@@ -15,15 +15,16 @@ fn the_built_in_rules_and_the_example_pass_the_check() {
 #[test]
 fn the_check_reports_each_kind_of_finding() {
     let faulty = "
-        (rule first (simplify (bswap i32 (ctpop _ x))) x)
-        (rule second (simplify (bswap i32 (ctpop _ x))) (ctpop i32 x))
+        (rule first (simplify (bswap i32 (ctpop _ x))) (if (is-uniform x)) x)
+        (rule second (simplify (bswap ty (ctpop i32 x))) (if (is-uniform x)) (ctpop ty x))
         (rule hidden (lower _ (fshr i32 x y z)) (fallback) x)
         (rule nowhere (simplify (fneg _ x)) (if-feature hasMovB64) (unless-feature hasMovB64) x)
         (rule round (simplify (fceil ty (ffloor _ x))) (fceil ty (ffloor ty x)))
         (rule opens-a-gap (legalize (ffloor f64 x)) (hw_rcp f64 (ffloor f64 (fneg f64 x))))";
     let session = Session::new(&[("my.isle", faulty), ("typo.isle", "(rule r (simplify (iadd ty x y)) (iad ty x y))")]);
-    let findings = session.expect("rules check my.isle", 1, &["error: gfx942 cannot compile `ffloor f64` of [f64]"]);
-    for rule in ["`first`", "`second`", "`hidden`", "`nowhere`", "`round`"] {
+    let findings =
+        session.expect("rules check my.isle", 1, &["error: gfx942 cannot compile `ffloor f64` of [f64], ..."]);
+    for rule in ["both match (simplify (bswap i32", "`hidden` never", "`nowhere` never", "`round` rebuilds"] {
         assert!(findings.contains(rule), "{rule}\n{findings}");
     }
     session.expect("rules check typo.isle", 1, &["error: ... did you mean ...", "--> typo.isle:1:..."]);

@@ -4,12 +4,13 @@
 //! operation over a grid of types, fields and float modes, uniform and divergent. A refusal must be one that a rule of
 //! `unsupported` declares, and such a rule must match only what is refused.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use wavelift_ir::{AddressSpace, Block, Function, Loc, Op, Stage, Traits, Type, TypeClass, Value, field};
+use wavelift_ir::{AddressSpace, Block, Error, Function, Loc, Op, Stage, Traits, Type, TypeClass, Value, field};
 use wavelift_isa::{Field, FloatMode, Target};
 use wavelift_isle::RuleId;
 
+use crate::egraph::EGraph;
 use crate::{OptLevel, Options, Rewriter, Rules, rules, vet};
 
 const TYPES: &str =
@@ -19,7 +20,7 @@ const TYPES: &str =
 const STRIDE: u64 = 64;
 
 /// A disagreement between what the rules compile and what `unsupported` declares.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Gap {
     /// A probe is refused, and no rule of `unsupported` says why.
     Undeclared {
@@ -44,46 +45,38 @@ struct Probe {
 }
 
 impl Rules {
-    /// The gaps on a processor. Each refusal is given once, with the first probe that meets it. Loaded rules may close
-    /// a declared gap, so with any of them only undeclared ones are given.
+    /// The gaps on a processor. Each refusal is given once, with the first probe that meets it.
     pub fn gaps(&self, target: &Target) -> Vec<Gap> {
         let mut rewriter = Rewriter::default();
-        let built_in = self.loaded().next().is_none();
-        rewriter.set_rules((!built_in).then_some(self));
-        let (mut gaps, mut refusals, mut used, mut closed) =
-            (Vec::new(), BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        rewriter.set_rules(Some(self));
+        let (mut undeclared, mut closed) = (BTreeMap::new(), BTreeMap::new());
+        let mut unused: BTreeSet<_> = self.all().filter(|&rule| self.program()[rule].reason.is_some()).collect();
         for (probe, mut f, level) in kernels() {
-            rewriter.graph.unlowered = None;
-            let outcome =
-                rewriter.run(&mut f, target, &Options { until: Stage::Fold, level, contract_everywhere: false });
-            let graph = &mut rewriter.graph;
-            let Err(error) = outcome else {
-                for value in graph.nodes.keys().filter(|_| built_in) {
-                    if graph.nodes[value].chosen.is_some()
-                        && let Some(rule) = rules::unsupported(graph, value).filter(|&rule| closed.insert(rule))
-                    {
-                        gaps.push(Gap::Closed(RuleId(rule as usize), graph.show(value, 1)));
+            let options = Options { until: Stage::Fold, level, contract_everywhere: false };
+            let (outcome, graph) = (rewriter.run(&mut f, target, &options), &mut rewriter.graph);
+            match (outcome, graph.unlowered.take().and_then(|node| declaration(graph, node))) {
+                (Err(_), Some(rule)) => drop(unused.remove(&rule)),
+                (Err(Error { message, .. }), None) => {
+                    let gap = undeclared.entry(message.replace("divergent ", ""));
+                    gap.or_insert_with(|| Gap::Undeclared { probe: probe.to_string(), refusal: message });
+                }
+                (Ok(()), _) => {
+                    for node in graph.nodes.keys() {
+                        if let Some(rule) = graph.nodes[node].chosen.expand().and_then(|_| declaration(graph, node)) {
+                            unused.remove(&rule);
+                            closed.entry(rule).or_insert_with(|| Gap::Closed(rule, graph.show(node, 0)));
+                        }
                     }
                 }
-                continue;
-            };
-            match graph.unlowered.and_then(|node| rules::unsupported(graph, node)) {
-                Some(rule) => drop(used.insert(RuleId(rule as usize))),
-                None if refusals.insert(error.message.replace("divergent ", "")) => {
-                    gaps.push(Gap::Undeclared { probe: probe.to_string(), refusal: error.message });
-                }
-                None => {}
             }
         }
-        let is_unused = |rule: &RuleId| {
-            built_in
-                && self.program()[*rule].reason.is_some()
-                && !used.contains(rule)
-                && !closed.contains(&(rule.0 as u64))
-        };
-        gaps.extend(self.all().filter(is_unused).map(Gap::Unused));
-        gaps
+        undeclared.into_values().chain(closed.into_values()).chain(unused.into_iter().map(Gap::Unused)).collect()
     }
+}
+
+/// The rule of `unsupported` that matches a node.
+fn declaration(graph: &mut EGraph, node: Value) -> Option<RuleId> {
+    rules::unsupported(graph, node).map(|number| RuleId(number as usize))
 }
 
 /// Each probe as kernels, with the level to compile them at.

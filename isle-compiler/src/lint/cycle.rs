@@ -23,13 +23,13 @@ pub fn check(rules: &Rules) -> Vec<Finding> {
 fn cycle_from(rules: &Rules, start: &Case) -> Option<Finding> {
     let program = rules.program;
     let origin = Input::new(rules, start.root, &start.conditions).filter(|input| input.matches(start))?;
-    let goal = without_promises(program, &origin.arguments[0]);
+    let goal = essence(program, &origin.arguments[0]);
     let mut queue = VecDeque::from([(origin.clone(), start, vec![start.rule])]);
     for _ in 0..NODE_LIMIT {
         let ((mut input, case, path), mut built) = (queue.pop_front()?, Vec::new());
         input.result(case, &mut built);
         for node in built {
-            let (operation, is_goal) = (as_node(&node)?.operation, without_promises(program, &node) == goal);
+            let (operation, is_goal) = (as_node(&node)?.operation, essence(program, &node) == goal);
             input.arguments[0] = node;
             if is_goal && input.matches(start) {
                 let names: Vec<_> = path.iter().map(|&rule| format!("`{}`", program[rule].name)).collect();
@@ -45,12 +45,18 @@ fn cycle_from(rules: &Rules, start: &Case) -> Option<Finding> {
     None
 }
 
-fn without_promises(program: &Program, expr: &Expr) -> Expr {
+/// A node without its promises, and without the types of operands that must have their user's, which patterns leave open.
+fn essence(program: &Program, expr: &Expr) -> Expr {
     let mut expr = expr.clone();
     expr.rewrite(&mut |expr| {
         if let Expr::Node(node) = expr {
             let promises = program[node.operation].fields.iter().filter(|field| field.promise);
             node.fields.retain(|(bits, _)| promises.clone().all(|promise| Bits::from(promise) != *bits));
+            for (operand, role) in node.operands.iter_mut().zip(&program[node.operation].operands) {
+                if let (Operand::One(Expr::Node(inner)), NumberType::Node) = (operand, role) {
+                    inner.ty = None;
+                }
+            }
         }
     });
     expr

@@ -89,6 +89,10 @@ fn rules_that_undo_each_other_are_a_cycle() {
          (rule grow (simplify (fneg ty x)) (if (is-uniform x)) (wrap ty x))",
         &["(simplify (fneg _ _)) never ends: `grow` rebuilds the node"],
     );
+    assert_finds(
+        "(rule same (simplify (fceil ty (ffloor _ x))) (fceil ty (ffloor ty x)))",
+        &["(simplify (fceil _ (ffloor _ _))) never ends: `same` rebuilds the node"],
+    );
 }
 
 #[test]
