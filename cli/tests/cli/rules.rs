@@ -15,8 +15,8 @@ fn the_built_in_rules_and_the_example_pass_the_check() {
 #[test]
 fn the_check_reports_each_kind_of_finding() {
     let faulty = "
-        (rule first (simplify (bswap i32 (ctpop _ x))) (if (is-uniform x)) x)
-        (rule second (simplify (bswap ty (ctpop i32 x))) (if (is-uniform x)) (ctpop ty x))
+        (rule first (simplify (bswap i32 (ctpop _ x))) x)
+        (rule second (simplify (bswap ty (ctpop i32 x))) (ctpop ty x))
         (rule hidden (lower _ (fshr i32 x y z)) (fallback) x)
         (rule nowhere (simplify (fneg _ x)) (if-feature hasMovB64) (unless-feature hasMovB64) x)
         (rule round (simplify (fceil ty (ffloor _ x))) (fceil ty (ffloor ty x)))
