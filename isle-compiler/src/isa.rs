@@ -49,8 +49,18 @@ pub struct InstDecl {
     passes: u64,
     swapped: Option<String>,
     access: Option<AccessDecl>,
-    /// Family, opcode and mnemonic.
-    encodings: Vec<(String, u64, String)>,
+    encodings: Vec<EncodingDecl>,
+}
+
+/// `(family-or-processor opcode mnemonic property...)`. What is absent is as in the one before.
+#[derive(Clone, Debug, Default)]
+struct EncodingDecl {
+    owner: String,
+    opcode: u64,
+    mnemonic: Option<String>,
+    format: Option<String>,
+    short_only: bool,
+    passes: Option<u64>,
 }
 
 /// `(operand name accepts kind dwords property...)`.
@@ -76,13 +86,15 @@ struct AccessDecl {
     stride: u64,
 }
 
-/// `(feature name "doc")`.
+/// `(feature name [optional] "doc")`.
 #[derive(Clone, Debug)]
 pub struct FeatureDecl {
     /// Its name, such as `hasMovB64`.
     pub name: String,
     /// Its description.
     pub doc: String,
+    /// Whether code is still right when it is turned off.
+    pub optional: bool,
 }
 
 /// `(processor name family elf-machine feature...)`.
@@ -101,26 +113,45 @@ pub struct ProcessorDecl {
 /// Reads the `inst` rows.
 pub fn insts(items: &[Item]) -> Result<Vec<InstDecl>> {
     let table = |name| rows(items, name).collect();
-    let vocabulary = Vocabulary { groups: table("group"), operands: table("operand"), families: table("family") };
+    let owners = rows(items, "family").chain(rows(items, "processor")).collect();
+    let vocabulary = Vocabulary { groups: table("group"), operands: table("operand"), owners };
     rows(items, "inst").map(|row| vocabulary.inst(row)).collect()
 }
 
 /// Reads the `feature` rows.
 pub fn features(items: &[Item]) -> Result<Vec<FeatureDecl>> {
-    rows(items, "feature").map(|row| Ok(FeatureDecl { name: row.name.text.clone(), doc: description(row)? })).collect()
+    let feature = |row: &Row| {
+        let optional = row.properties.iter().any(|term| term.symbol().is_ok_and(|word| word == "optional"));
+        Ok(FeatureDecl { name: row.name.text.clone(), doc: description(row)?, optional })
+    };
+    rows(items, "feature").map(feature).collect()
 }
 
 /// Reads the `processor` rows.
 pub fn processors(items: &[Item]) -> Result<Vec<ProcessorDecl>> {
+    let generations: Vec<_> = rows(items, "generation").collect();
     let processor = |row: &Row| {
         let [family, machine, features @ ..] = &row.properties[..] else {
             return Err(row.name.span.error("a processor needs its family and ELF machine number"));
         };
-        let features = features.iter().map(|name| name.symbol().map(String::from)).collect::<Result<_>>()?;
+        let features = feature_names(features, &generations)?;
         let name = row.name.text.clone();
         Ok(ProcessorDecl { name, family: family.symbol()?.into(), elf_machine: machine.int()?, features })
     };
     rows(items, "processor").map(processor).collect()
+}
+
+/// A generation may name only those above it, so that none holds itself.
+fn feature_names(terms: &[Term], generations: &[&Row]) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for term in terms {
+        let name = term.symbol()?;
+        match generations.iter().position(|row| row.name.text == name) {
+            Some(index) => names.extend(feature_names(&generations[index].properties, &generations[..index])?),
+            None => names.push(name.into()),
+        }
+    }
+    Ok(names)
 }
 
 /// A DSL name as the name of a Rust variant: `v_add_f32` is `VAddF32`, and `hasMovB64` is `HasMovB64`.
@@ -131,7 +162,7 @@ pub fn variant_name(name: &str) -> String {
 
 fn description(row: &Row) -> Result<String> {
     match &row.properties[..] {
-        [Term { kind: TermKind::Text(doc), .. }] => Ok(doc.clone()),
+        [.., Term { kind: TermKind::Text(doc), .. }] => Ok(doc.clone()),
         _ => Err(row.name.span.error("expected a description in quotes")),
     }
 }
@@ -140,7 +171,8 @@ fn description(row: &Row) -> Result<String> {
 struct Vocabulary<'a> {
     groups: Vec<&'a Row>,
     operands: Vec<&'a Row>,
-    families: Vec<&'a Row>,
+    /// The families and the processors.
+    owners: Vec<&'a Row>,
 }
 
 impl Vocabulary<'_> {
@@ -172,7 +204,7 @@ impl Vocabulary<'_> {
             for property in properties {
                 match property.call()? {
                     ("slot", [slot]) => operand.slot = slot.symbol()?.into(),
-                    (flag @ ("tied" | "early-clobber" | "optional" | "signed"), []) => operand.flags.push(flag.into()),
+                    (flag @ ("tied" | "early-clobber" | "optional" | "signed" | "half"), []) => operand.flags.push(flag.into()),
                     _ => return Err(property.span.error("not a property of an operand")),
                 }
             }
@@ -202,9 +234,8 @@ impl Vocabulary<'_> {
             (kind @ ("load" | "store" | "atomic"), [bytes, details @ ..]) => {
                 inst.access = Some(access(kind, bytes.int()?, details)?);
             }
-            (family, [opcode, mnemonic @ ..]) if self.families.iter().any(|row| row.name.text == family) => {
-                let mnemonic = mnemonic.first().map_or(Ok(&*inst.name), Term::symbol)?.into();
-                inst.encodings.push((family.into(), opcode.int()?, mnemonic));
+            (owner, [opcode, details @ ..]) if self.owners.iter().any(|row| row.name.text == owner) => {
+                inst.encodings.push(encoding(owner, opcode.int()?, details)?);
             }
             (flag, []) if FLAGS.contains(&flag) => inst.flags.push(flag.into()),
             (name, _) => {
@@ -217,6 +248,20 @@ impl Vocabulary<'_> {
         }
         Ok(())
     }
+}
+
+fn encoding(owner: &str, opcode: u64, details: &[Term]) -> Result<EncodingDecl> {
+    let mut encoding = EncodingDecl { owner: owner.into(), opcode, ..EncodingDecl::default() };
+    for detail in details {
+        match detail.call()? {
+            ("format", [name]) => encoding.format = Some(name.symbol()?.into()),
+            ("passes", [count]) => encoding.passes = Some(count.int()?),
+            ("short-only", []) => encoding.short_only = true,
+            (mnemonic, []) => encoding.mnemonic = Some(mnemonic.into()),
+            _ => return Err(detail.span.error("expected a mnemonic, `short-only`, `(format name)` or `(passes count)`")),
+        }
+    }
+    Ok(encoding)
 }
 
 fn access(kind: &str, bytes: u64, details: &[Term]) -> Result<AccessDecl> {

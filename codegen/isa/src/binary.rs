@@ -1,11 +1,16 @@
-//! Instructions as bytes. `layout` says where each format keeps what; the encoder and decoder only interpret it.
+//! Instructions as bytes. A file for each family says where each format keeps what; the encoder and decoder only interpret it.
 
 mod check;
 mod decode;
+mod dual;
 mod encode;
+mod gfx11;
+mod gfx12;
+mod gfx9;
 mod layout;
 
 pub use decode::decode;
+pub use dual::Dual;
 pub use encode::{Encoded, encode};
 
 /// Why an instruction has no encoding, or bytes are no instruction.

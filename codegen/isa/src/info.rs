@@ -1,6 +1,7 @@
 //! What the tables in `rules/isa/` say of each instruction.
 
-use crate::{Family, Feature, Field, Form, field};
+use crate::target::PROCESSOR_COUNT;
+use crate::{Feature, Field, Form, field};
 
 include!(concat!(env!("OUT_DIR"), "/opcodes.rs"));
 
@@ -46,7 +47,7 @@ pub struct Info {
     pub writes_exec: bool,
     /// Whether it reads M0 without naming it.
     pub reads_m0: bool,
-    /// Its bit layout; for a vector ALU instruction, the shortest.
+    /// Its bit layout in the first family that has it; for a vector ALU instruction, the shortest.
     pub format: Format,
     /// What runs it.
     pub unit: Unit,
@@ -64,16 +65,18 @@ pub struct Info {
     pub short_only: bool,
     /// The feature without which a processor lacks it.
     pub needs: Option<Feature>,
-    /// Its encoding in each [`Family`].
-    pub encodings: [Option<Encoding>; Family::ALL.len()],
+    /// Its encodings. [`Target::encoding`](crate::Target::encoding) chooses among them.
+    pub encodings: &'static [Encoding],
+    /// Which of them each processor has.
+    pub(crate) choices: [u8; PROCESSOR_COUNT],
 }
 
 impl Info {
-    /// Whether it can be encoded in this form.
+    /// Whether the first family that has it has it in this form. A pass asks [`Target::has_form`](crate::Target::has_form).
     pub fn has_form(&self, form: Form) -> bool {
         match form {
             Form::Full => true,
-            Form::Short => matches!(self.format, Format::Vop1 | Format::Vop2 | Format::Vopc),
+            Form::Short => self.format.is_short(),
             Form::Sdwa => self.sdwa,
             Form::Dpp => self.dpp,
         }
@@ -85,13 +88,19 @@ impl Info {
     }
 }
 
-/// An instruction's number and spelling in one family.
+/// An instruction's number and spelling on one processor.
 #[derive(Clone, Copy, Debug)]
 pub struct Encoding {
     /// Its number within its format.
     pub opcode: u16,
     /// Its name in assembly, without an encoding suffix.
     pub mnemonic: &'static str,
+    /// Its bit layout; for a vector ALU instruction, the shortest.
+    pub format: Format,
+    /// Whether it is VOP1 or VOP2 with no 64-bit form.
+    pub short_only: bool,
+    /// Passes through the matrix pipe, or 0.
+    pub passes: u8,
 }
 
 /// A bit layout, by its name in the ISA document.
@@ -118,6 +127,14 @@ pub enum Format {
     Global,
     Scratch,
     Mubuf,
+}
+
+impl Format {
+    /// Whether it is one of the 32-bit formats of the vector ALU.
+    #[inline]
+    pub fn is_short(self) -> bool {
+        matches!(self, Self::Vop1 | Self::Vop2 | Self::Vopc)
+    }
 }
 
 /// The part of the processor that runs an instruction.
@@ -225,6 +242,8 @@ pub struct OperandInfo {
     pub optional: bool,
     /// A 64-bit integer whose 32-bit literal is sign-extended.
     pub signed: bool,
+    /// A 32-bit operand that is still written as half of a register.
+    pub(crate) half: bool,
     /// Its role.
     pub slot: Slot,
 }

@@ -1,11 +1,11 @@
 //! An instruction on physical registers.
 
-use crate::{Accepts, Format, Opcode, OperandInfo, Slot, field};
+use crate::{Accepts, Feature, Format, Opcode, OperandInfo, Slot, Target, field};
 
 /// A register file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum File {
-    /// SGPRs and the special registers, numbered as operands encode them.
+    /// SGPRs and the special registers, numbered as operands encode them, but that M0 is always 124 and `null` 125.
     Scalar,
     /// VGPRs.
     Vector,
@@ -31,15 +31,30 @@ impl Reg {
     pub const EXEC: Self = Self { file: File::Scalar, index: 126, dwords: 2 };
     /// M0.
     pub const M0: Self = Self { file: File::Scalar, index: 124, dwords: 1 };
+    /// `null`, which may also be two dwords wide.
+    pub const NULL: Self = Self { file: File::Scalar, index: 125, dwords: 1 };
+    /// The base of scratch for flat and scratch accesses, on GFX9.
+    pub const FLAT_SCRATCH: Self = Self { file: File::Scalar, index: 102, dwords: 2 };
     /// The flat address at which LDS appears.
     pub const SHARED_BASE: Self = Self { file: File::Scalar, index: 235, dwords: 2 };
     /// The flat address at which scratch appears.
     pub const PRIVATE_BASE: Self = Self { file: File::Scalar, index: 237, dwords: 2 };
 
+    /// One of the 16 registers of the trap handler.
+    pub const fn ttmp(number: u8) -> Self {
+        Self { file: File::Scalar, index: 108 + number, dwords: 1 }
+    }
+
+    /// Whether it is `null`, of either width.
+    #[inline]
+    pub fn is_null(self) -> bool {
+        (self.file, self.index) == (File::Scalar, Self::NULL.index)
+    }
+
     /// Whether the two have a register in common.
     #[inline]
     pub fn overlaps(self, other: Self) -> bool {
-        let end = |reg: Self| u16::from(reg.index) + u16::from(reg.dwords);
+        let end = |reg: Self| u16::from(reg.index) + if reg.is_null() { 0 } else { reg.dwords.into() };
         self.file == other.file && u16::from(self.index) < end(other) && u16::from(other.index) < end(self)
     }
 }
@@ -111,27 +126,30 @@ impl Inst {
 
     /// How many registers one of its operands takes. For an address that depends on the rest of the instruction.
     #[inline]
-    pub fn dwords(&self, operand: &OperandInfo) -> u8 {
+    pub fn dwords(&self, operand: &OperandInfo, target: &Target) -> u8 {
         let info = self.opcode.info();
+        let has_base = || self.operands().any(|(base, row)| row.slot == Slot::Base && base != Operand::None);
         match (operand.slot, info.format) {
-            _ if operand.dwords == 0 => Reg::VCC.dwords,
+            _ if operand.dwords == 0 => target.mask_dwords(),
             (Slot::Address, Format::Mubuf) => (field::OFFEN.get(self.mods) + field::IDXEN.get(self.mods)) as u8,
-            (Slot::Address, Format::Global) => {
-                let mut uses = self.uses.iter().zip(info.uses);
-                if uses.any(|(&base, row)| row.slot == Slot::Base && base != Operand::None) { 1 } else { 2 }
-            }
+            (Slot::Address, Format::Global) => 2 - u8::from(has_base()),
+            (Slot::Address, Format::Scratch) if !target.has(Feature::HasArchitectedFlatScratch) => u8::from(!has_base()),
             _ => operand.dwords,
         }
     }
 
     /// Whether it would be the same instruction in [`Form::Short`].
     #[inline]
-    pub fn fits_short(&self) -> bool {
+    pub fn fits_short(&self, target: &Target) -> bool {
+        let has_halves = target.has(Feature::HasRegisterHalves);
         let fits = |(operand, row): (Operand, &OperandInfo)| match operand {
-            _ if row.accepts == Accepts::Mask => operand == Operand::Reg(Reg::VCC),
-            Operand::Reg(Reg { file: File::Vector, .. }) => true,
+            _ if row.accepts == Accepts::Mask => operand == Operand::Reg(target.vcc()),
+            Operand::Reg(Reg { file: File::Vector, index, .. }) => index < HIGH_HALF || !(has_halves && row.is_half()),
             _ => row.slot != Slot::Src1,
         };
-        self.mods == 0 && self.opcode.info().has_form(Form::Short) && self.operands().all(fits)
+        self.mods == 0 && target.has_form(self.opcode, Form::Short) && self.operands().all(fits)
     }
 }
+
+/// The bit of a VGPR's number that names its high half in the 32-bit encodings, with `hasRegisterHalves`.
+pub(crate) const HIGH_HALF: u8 = 128;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{AccessDecl, InstDecl, OperandDecl, description, insts, processors, variant_name};
+use super::{AccessDecl, InstDecl, OperandDecl, ProcessorDecl, description, features, insts, processors, variant_name};
 use crate::Result;
 use crate::ast::{Item, rows};
 use crate::ops::constant_name;
@@ -10,21 +10,23 @@ use crate::ops::constant_name;
 /// Declares `Opcode`, `INFOS`, and `BY_NAME`, the opcodes in the order of their names.
 pub fn opcode_source(items: &[Item]) -> Result<String> {
     let insts = insts(items)?;
-    let families: Vec<_> = rows(items, "family").map(|row| &*row.name.text).collect();
+    let processors = processors(items)?;
     let mut names: Vec<_> = insts.iter().map(|inst| &*inst.name).collect();
     let variants = names.iter().map(|&name| (name, format!("`{name}`.")));
     let mut out = enumeration("Opcode", "An instruction, whatever its encoding.", variants);
     names.sort_unstable();
     let sorted = list(names.iter().map(|name| path("Opcode", name)));
-    let infos = list(insts.iter().map(|inst| info(inst, &families)));
+    let infos = list(insts.iter().map(|inst| info(inst, &processors)));
     let _ = writeln!(out, "static BY_NAME: &[Opcode] = &{sorted};\nstatic INFOS: [Info; {}] = {infos};", insts.len());
     Ok(out)
 }
 
-/// Declares `Family`, `Feature`, `FEATURE_NAMES` and `PROCESSORS`.
+/// Declares `Family`, `Feature`, `FEATURE_NAMES`, `OPTIONAL` and `PROCESSORS`.
 pub fn target_source(items: &[Item]) -> Result<String> {
     let described =
         |table| -> Result<Vec<_>> { rows(items, table).map(|row| Ok((&*row.name.text, description(row)?))).collect() };
+    let optional = features(items)?.into_iter().filter(|feature| feature.optional);
+    let optional = list(optional.map(|feature| path("Feature", &feature.name)));
     let features = described("feature")?;
     let names: Vec<_> = features.iter().map(|feature| feature.0).collect();
     let mut out = enumeration("Family", "Processors that share their encodings.", described("family")?);
@@ -38,6 +40,7 @@ pub fn target_source(items: &[Item]) -> Result<String> {
             list(processor.features.iter().map(|name| path("Feature", name))),
         )
     }));
+    out += &format!("const OPTIONAL: &[Feature] = &{optional};\n");
     Ok(out + &format!("const FEATURE_NAMES: &[&str] = &{names:?};\nconst PROCESSORS: &[Processor] = &{processors};\n"))
 }
 
@@ -54,13 +57,12 @@ fn enumeration<'a>(name: &str, doc: &str, variants: impl IntoIterator<Item = (&'
     )
 }
 
-fn info(inst: &InstDecl, families: &[&str]) -> String {
+fn info(inst: &InstDecl, processors: &[ProcessorDecl]) -> String {
     let InstDecl { name, commutative, effect, cost, passes, .. } = inst;
     let has = |flag| inst.flags.iter().any(|own| own == flag);
-    let encodings = families.iter().map(|family| {
-        let own = inst.encodings.iter().find(|encoding| encoding.0 == *family);
-        option(own.map(|(_, opcode, mnemonic)| format!("Encoding {{ opcode: {opcode}, mnemonic: {mnemonic:?} }}")))
-    });
+    let position = |owner: &str| inst.encodings.iter().position(|encoding| encoding.owner == owner);
+    let choices = processors.iter().map(|processor| position(&processor.name).or(position(&processor.family)));
+    let choices = choices.map(|index| index.unwrap_or(inst.encodings.len()).to_string());
     let fields: Vec<_> = inst.fields.iter().map(|name| format!("field::{}", constant_name(name))).collect();
     let computed = [
         ("defs", format!("&{}", list(inst.defs.iter().map(operand)))),
@@ -69,7 +71,8 @@ fn info(inst: &InstDecl, families: &[&str]) -> String {
         ("fields", format!("&{}", list(fields))),
         ("format", path("Format", &inst.format)),
         ("unit", path("Unit", &inst.unit)),
-        ("encodings", list(encodings)),
+        ("encodings", format!("&{}", encodings(inst))),
+        ("choices", list(choices)),
         ("needs", option(inst.needs.as_ref().map(|name| path("Feature", name)))),
         ("swapped", option(inst.swapped.as_ref().or(commutative.then_some(name)).map(|name| path("Opcode", name)))),
         ("access", option(inst.access.as_ref().map(access))),
@@ -84,6 +87,20 @@ fn info(inst: &InstDecl, families: &[&str]) -> String {
     )
 }
 
+fn encodings(inst: &InstDecl) -> String {
+    let (mut mnemonic, mut format, mut passes) = (&inst.name, &inst.format, inst.passes);
+    let mut short_only = inst.flags.iter().any(|flag| flag == "short-only");
+    list(inst.encodings.iter().map(|own| {
+        (mnemonic, format) = (own.mnemonic.as_ref().unwrap_or(mnemonic), own.format.as_ref().unwrap_or(format));
+        (short_only, passes) = (own.short_only || short_only && own.format.is_none(), own.passes.unwrap_or(passes));
+        let (opcode, format) = (own.opcode, path("Format", format));
+        format!(
+            "Encoding {{ opcode: {opcode}, mnemonic: {mnemonic:?}, format: {format}, short_only: {short_only}, \
+             passes: {passes} }}"
+        )
+    }))
+}
+
 fn operand(operand: &OperandDecl) -> String {
     format!(
         "OperandInfo {{ accepts: {}, kind: {}, slot: {}, dwords: {}, {}}}",
@@ -91,7 +108,7 @@ fn operand(operand: &OperandDecl) -> String {
         path("ValueKind", &operand.kind),
         path("Slot", &operand.slot),
         operand.dwords,
-        flags(&operand.flags, &["tied", "early-clobber", "optional", "signed"]),
+        flags(&operand.flags, &["tied", "early-clobber", "optional", "signed", "half"]),
     )
 }
 

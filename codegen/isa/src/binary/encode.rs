@@ -1,75 +1,108 @@
 //! From an instruction to its bytes.
 
-use super::layout::{Bits, Coding, FIRST_VGPR, LITERAL, Layout, OFF, Place};
+use super::layout::{Bits, Coding, FIRST_VGPR, LITERAL, Layout, Layouts, NULL, Place};
 use super::{InstError, check};
-use crate::field::ORDERED;
-use crate::{Accepts, File, Inst, Operand, OperandInfo, Reg, Slot, Target};
+use crate::field::{NATIVE, ORDERED};
+use crate::inst::HIGH_HALF;
+use crate::{Accepts, Feature, File, Form, Inst, Opcode, Operand, OperandInfo, Reg, Slot, Target};
 
-/// The one or two dwords of an instruction.
+/// The one to three dwords of an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Encoded {
-    /// The first dword is the low half.
-    pub word: u64,
-    /// 4 or 8.
+    /// The first dword is the lowest.
+    pub word: u128,
+    /// 4, 8 or 12.
     pub bytes: u8,
 }
 
 /// Appends the bytes of an instruction, or refuses an illegal one. A branch needs a [`Operand::Relative`] target.
 #[inline]
 pub fn encode(inst: &Inst, target: &Target, out: &mut Vec<u8>) -> Result<(), InstError> {
-    let Encoded { word, bytes } = Encoded::new(inst, target)?;
-    let end = out.len() + usize::from(bytes);
-    out.extend_from_slice(&word.to_le_bytes());
-    out.truncate(end);
-    Ok(())
+    Encoded::new(inst, target).map(|encoded| encoded.append_to(out))
 }
 
 impl Encoded {
     /// Encodes an instruction, or refuses an illegal one.
     pub fn new(inst: &Inst, target: &Target) -> Result<Self, InstError> {
-        let info = inst.opcode.info();
-        let encoding = target.encoding(inst.opcode).filter(|_| info.has_form(inst.form)).ok_or(InstError::Unknown)?;
-        check::operands(inst, target)?;
-        let layout = Layout::of(info, inst.form);
-        let opcode = layout.first_opcode(info).ok_or(InstError::Unknown)? + encoding.opcode;
-        let mut writer =
-            Writer { word: layout.fixed | u64::from(opcode) << layout.opcode.0, written: 0, literal: None };
+        let encoding = target.encoding(inst.opcode).filter(|_| target.has_form(inst.opcode, inst.form));
+        let encoding = encoding.ok_or(InstError::Unknown)?;
+        let layout = Layouts::of(target).get(encoding, inst.form).ok_or(InstError::Unknown)?;
+        let number = layout.number(encoding).ok_or(InstError::Unknown)?;
+        let (word, literal) = write(inst, layout, target)?;
+        let plain = Self { word: word | u128::from(u32::from(number) << layout.opcode.0), bytes: layout.bytes };
+        if literal.is_none() || layout.has_literal { Ok(plain.with(literal)) } else { Err(InstError::Literal) }
+    }
 
-        let (mods, implied) = (inst.mods & !ORDERED.mask(), info.implied_mods());
-        if mods | implied != 0 {
-            let packed = layout.pack_mods(mods | implied);
-            if layout.unpack_mods(packed, info.allowed_mods(inst.form)) != mods & !implied {
-                return Err(InstError::Modifier);
-            }
-            writer.word |= packed;
-        }
-        for (operand, row) in inst.operands() {
-            match (row.slot, operand) {
-                (Slot::Implicit, _) => {}
-                (Slot::Literal, Operand::Const(bits)) => writer.set_literal(row, bits)?,
-                (slot, _) => writer.operand(layout.places[slot as usize].ok_or(InstError::Operand)?, row, operand)?,
-            }
-        }
-        match (writer.literal, layout.bytes) {
-            (None, bytes) => Ok(Self { word: writer.word, bytes }),
-            (Some(literal), 4) => Ok(Self { word: writer.word | u64::from(literal) << 32, bytes: 8 }),
-            _ => Err(InstError::Literal),
-        }
+    /// Appends its bytes.
+    #[inline]
+    pub fn append_to(self, out: &mut Vec<u8>) {
+        let end = out.len() + usize::from(self.bytes);
+        out.extend_from_slice(&self.word.to_le_bytes());
+        out.truncate(end);
+    }
+
+    #[inline]
+    pub(super) fn with(self, literal: Option<u32>) -> Self {
+        let Self { word, bytes } = self;
+        literal.map_or(self, |literal| Self { word: word | u128::from(literal) << (8 * bytes), bytes: bytes + 4 })
     }
 }
 
+/// All the bits of an instruction but its number, and its literal.
+#[inline]
+pub(super) fn write(inst: &Inst, layout: &Layout, target: &Target) -> Result<(u128, Option<u32>), InstError> {
+    check::operands(inst, target)?;
+    let info = inst.opcode.info();
+    let mut writer = Writer { word: layout.fixed_for(info), written: 0, literal: None };
+    let mut mods = inst.mods & !if inst.opcode == Opcode::SWaitcnt { NATIVE.mask() } else { ORDERED.mask() };
+    let numbers_halves = layout.form != Form::Full && target.has(Feature::HasRegisterHalves);
+    for (mut operand, row) in inst.operands() {
+        match &mut operand {
+            Operand::Reg(reg) if reg.file == File::Scalar => *reg = exchange_null(*reg, target),
+            Operand::Reg(reg) if numbers_halves && row.is_half() => {
+                if reg.index >= HIGH_HALF {
+                    return Err(InstError::Register);
+                }
+                reg.index |= if inst.mods & row.high_half() != 0 { HIGH_HALF } else { 0 };
+                mods &= !row.high_half();
+            }
+            _ => {}
+        }
+        match (row.slot, operand) {
+            (Slot::Implicit, _) => {}
+            (Slot::Literal, Operand::Const(bits)) => writer.set_literal(row, bits)?,
+            (slot, _) => writer.operand(layout.places[slot as usize].ok_or(InstError::Operand)?, row, operand)?,
+        }
+    }
+    let implied = info.implied_mods(Some(target));
+    if mods | implied != 0 {
+        let packed = layout.pack_mods(mods | implied);
+        if layout.unpack_mods(packed, info.allowed_mods(inst.form, Some(target))) != mods & !implied {
+            return Err(InstError::Modifier);
+        }
+        writer.word |= packed;
+    }
+    Ok((writer.word, writer.literal))
+}
+
+/// Turns the number of a scalar register into its operand code, or back.
+#[inline]
+pub(super) fn exchange_null(reg: Reg, target: &Target) -> Reg {
+    Reg { index: reg.index ^ u8::from(reg.index & !1 == NULL && target.has(Feature::HasNullRegister)), ..reg }
+}
+
 struct Writer {
-    word: u64,
+    word: u128,
     /// The bits that an operand has settled, and that a later one must agree on.
-    written: u64,
+    written: u128,
     literal: Option<u32>,
 }
 
 impl Writer {
     #[inline]
     fn operand(&mut self, place: Place, row: &OperandInfo, operand: Operand) -> Result<(), InstError> {
-        if let (Operand::Reg(reg), Accepts::VgprOrAgpr | Accepts::VgprOrAgprOrInline) = (operand, row.accepts) {
-            self.put(Bits(place.accumulator, 1), u64::from(reg.file == File::Accumulator))?;
+        if let (Operand::Reg(reg), Accepts::VgprOrAgpr | Accepts::VgprOrAgprOrInline, Some(bit)) = (operand, row.accepts, place.accumulator) {
+            self.put(Bits(bit, 1), u64::from(reg.file == File::Accumulator))?;
         }
         let value = match (place.coding, operand) {
             (Coding::Source, _) => self.code(row, operand)?,
@@ -77,17 +110,19 @@ impl Writer {
                 reg.index.into()
             }
             (Coding::Aligned(bits), Operand::Reg(reg)) => (reg.index >> bits).into(),
-            (Coding::OrOff, Operand::Reg(reg)) if u64::from(reg.index) != OFF => reg.index.into(),
-            (Coding::OrOff, Operand::None) => OFF,
+            (Coding::OrOff(off), Operand::Reg(reg)) if reg.index != off => reg.index.into(),
+            (Coding::OrOff(off), Operand::None) => off.into(),
+            (Coding::OrZero, Operand::Reg(reg)) => reg.index.into(),
+            (Coding::OrZero, Operand::Const(0)) => NULL.into(),
             (Coding::Register | Coding::Enabled(_), Operand::None) => 0,
-            (Coding::Vcc | Coding::OrVcc(_), Operand::Reg(Reg::VCC)) => 0,
+            (Coding::Vcc | Coding::OrVcc(_), Operand::Reg(reg)) if reg == Reg { dwords: reg.dwords, ..Reg::VCC } => 0,
             (Coding::Enabled(bit) | Coding::OrVcc(bit), Operand::Reg(reg)) => {
                 self.word |= 1 << bit;
                 reg.index.into()
             }
             (Coding::OrScalar(bit), _) => {
                 let code = self.code(row, operand)?;
-                self.word |= u64::from(code < FIRST_VGPR.into()) << bit;
+                self.word |= u128::from(code < FIRST_VGPR.into()) << bit;
                 code % u64::from(FIRST_VGPR)
             }
             (Coding::Relative, Operand::Relative(distance)) => (distance as u16).into(),
@@ -119,6 +154,7 @@ impl Writer {
         if value >> bits.1 != 0 {
             return Err(InstError::Operand);
         }
+        let value = u128::from(value);
         if (self.word ^ value << bits.0) & self.written & bits.mask() != 0 {
             return Err(InstError::Disagreement);
         }

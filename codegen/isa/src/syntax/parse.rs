@@ -2,13 +2,16 @@
 
 use std::str::FromStr;
 
+use super::immediate::{List, hardware_register};
 use super::{
-    DPP_PATTERNS, FILE_LETTERS, Modifier, OUTPUT_MODIFIERS, SPECIAL_REGISTERS, SUFFIXES, Style, bits_of, modifiers,
-    written,
+    BYPASS, DPP_PATTERNS, FILE_LETTERS, Modifier, OUTPUT_MODIFIERS, SPECIAL_REGISTERS, SUFFIXES, Style, TTMPS, bits_of,
+    has, leads_with_immediate, modifiers, temporal_hints, written,
 };
 use crate::constant::{FIRST_FLOAT, FLOATS};
 use crate::field::{ABS, NEG, OFFSET, SEXT, SIMM};
-use crate::{Accepts, Field, File, Form, Format, Inst, Opcode, Operand, OperandInfo, Reg, Slot, ValueKind, Wait};
+use crate::{
+    Accepts, Dual, Feature, Field, File, Form, Format, Inst, Opcode, Operand, OperandInfo, Reg, Slot, Target, ValueKind,
+};
 
 /// Why a line is not an instruction.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,65 +27,115 @@ fn expect<T>(value: Option<T>, expected: &'static str, found: &str) -> Result<T,
     value.ok_or_else(|| SyntaxError { expected, found: found.into() })
 }
 
-/// A mnemonic without a suffix gets the short form if that fits. A label is any name that ends in the block's number.
+/// Reads the spelling of IR text, in which a mnemonic without a suffix gets the form that it would on gfx942.
 impl FromStr for Inst {
     type Err = SyntaxError;
 
     fn from_str(line: &str) -> Result<Self, SyntaxError> {
-        let mut words = words(line.split(';').next().unwrap_or_default());
+        Self::read(line, None)
+    }
+}
+
+impl Dual {
+    /// Reads `v_dual_... :: v_dual_...`.
+    pub fn parse(line: &str, target: &Target) -> Result<Self, SyntaxError> {
+        let half = |text| {
+            let mut words = words(text);
+            let mnemonic = words.next().unwrap_or_default();
+            let is_named = |&opcode: &Opcode| mnemonic.strip_prefix("v_dual_") == Some(Self::stem(opcode, target));
+            let opcode = expect(Opcode::ALL.iter().copied().find(is_named), "half of a pair", mnemonic)?;
+            let mask = (opcode == Opcode::VCndmaskB32).then_some("vcc_lo");
+            Inst::read_operands(opcode, Form::Short, words.chain(mask), Some(target))
+        };
+        let (first, second) = expect(line.split_once("::"), "two instructions with `::` between them", line)?;
+        Ok(Self([half(first)?, half(second)?]))
+    }
+}
+
+impl Inst {
+    /// Reads a line of this processor's assembly. A mnemonic without a suffix gets the short form if that fits. A label
+    /// is any name that ends in the block's number.
+    pub fn parse(line: &str, target: &Target) -> Result<Self, SyntaxError> {
+        Self::read(line, Some(target))
+    }
+
+    fn read(line: &str, target: Option<&Target>) -> Result<Self, SyntaxError> {
+        let mut words = words(line);
         let mnemonic = words.next().unwrap_or_default();
-        let returns = words.clone().any(|word| word == "sc0");
-        let (opcode, form) = expect(opcode(mnemonic, returns), "an instruction", mnemonic)?;
-        let mut inst = Inst { form: form.unwrap_or_default(), ..Inst::new(opcode, &[], &[]) };
-        let info = opcode.info();
-        inst.mods = modifiers(info, inst.form).fold(0, |mods, modifier| mods | modifier.field.of(modifier.default));
-        inst.set_slot(Slot::Implicit, Operand::Reg(Reg::VCC));
-        for row in written(info) {
-            let word = words.next().unwrap_or_default();
-            expect(inst.read_operand(row, word), "an operand", word)?;
-        }
-        if opcode == Opcode::SWaitcnt && words.clone().next().and_then(integer).is_none() {
-            let wait =
-                words.by_ref().try_fold(Wait::NONE, |wait, word| expect(count(wait, word), "a counter", word))?;
-            inst.mods = wait.pack();
-        } else if info.takes(SIMM) {
-            let word = words.next().unwrap_or_default();
-            let simm = integer(word).filter(|simm| (-0x8000..=0xffff).contains(simm));
-            inst.mods = SIMM.of(expect(simm, "a 16-bit number", word)? as u64);
-        }
-        for word in words {
-            let read = |modifier: Modifier| Some((modifier.field, modifier_value(&modifier, word)?));
-            let set = modifiers(info, inst.form).find_map(read).and_then(|(field, value)| inst.set_field(field, value));
-            expect(set, "a modifier of this instruction", word)?;
-        }
-        inst.mods &= !info.implied_mods();
-        if info.short_only || form.is_none() && inst.fits_short() {
+        let returns = words.clone().any(|word| matches!(word, "sc0" | "glc") || word.ends_with("_RETURN"));
+        let (opcode, form) = expect(opcode(mnemonic, returns, target), "an instruction", mnemonic)?;
+        let mut inst = Self::read_operands(opcode, form.unwrap_or_default(), words, target)?;
+        let encoding = target.and_then(|target| target.encoding(opcode));
+        let is_short = match form {
+            None if encoding.map_or(opcode.info().short_only, |encoding| encoding.short_only) => true,
+            None => target.copied().or_else(|| Target::parse("gfx942").ok()).is_some_and(|target| inst.fits_short(&target)),
+            Some(_) => false,
+        };
+        if is_short {
             inst.form = Form::Short;
         }
         Ok(inst)
     }
+
+    fn read_operands<'a>(
+        opcode: Opcode,
+        form: Form,
+        words: impl Iterator<Item = &'a str>,
+        target: Option<&Target>,
+    ) -> Result<Self, SyntaxError> {
+        let (info, mut words) = (opcode.info(), words.peekable());
+        let mut inst = Inst { form, ..Inst::new(opcode, &[], &[]) };
+        inst.mods = modifiers(info, form, target).fold(0, |mods, modifier| mods | modifier.field.of(modifier.default));
+        inst.set_slot(Slot::Implicit, Operand::Reg(target.map_or(Reg::VCC, Target::vcc)));
+        let leading = if leads_with_immediate(info) { words.next() } else { None };
+        for row in written(info) {
+            let word = words.next().unwrap_or_default();
+            expect(inst.read_operand(row, word, target), "an operand", word)?;
+        }
+        if let Some(list) = List::of(opcode, target).filter(|_| words.peek().is_some_and(|word| word.contains('('))) {
+            inst.mods = list.read(&mut words).or_else(|word| expect(None, "a part of the immediate", word))?;
+        } else if info.takes(SIMM) {
+            let word = leading.or_else(|| words.next()).unwrap_or_default();
+            let simm = integer(word).or_else(|| hardware_register(word)).filter(|simm| (-0x8000..=0xffff).contains(simm));
+            inst.mods = SIMM.of(expect(simm, "a 16-bit number", word)? as u64);
+        }
+        for word in words {
+            let read = |modifier: Modifier| Some((modifier.field, modifier_value(&modifier, word)?));
+            let set = modifiers(info, form, target).find_map(read).and_then(|(field, value)| inst.set_field(field, value));
+            expect(set, "a modifier of this instruction", word)?;
+        }
+        inst.mods &= !info.implied_mods(target);
+        Ok(inst)
+    }
 }
 
-/// Splits at the commas and spaces that are outside brackets.
+/// Splits at the commas and spaces that are outside brackets, up to any comment.
 fn words(line: &str) -> impl Iterator<Item = &str> + Clone {
     let mut depth = 0;
     let is_separator = move |character: char| {
         depth += i64::from(matches!(character, '[' | '(')) - i64::from(matches!(character, ']' | ')'));
         depth == 0 && (character.is_whitespace() || matches!(character, ',' | '&'))
     };
-    line.split(is_separator).filter(|word| !word.is_empty())
+    line.split(';').next().unwrap_or_default().split(is_separator).filter(|word| !word.is_empty())
 }
 
-fn opcode(mnemonic: &str, returns: bool) -> Option<(Opcode, Option<Form>)> {
+/// An atomic that returns has the mnemonic of the one that does not. The name of a row serves on every processor.
+fn opcode(mnemonic: &str, returns: bool, target: Option<&Target>) -> Option<(Opcode, Option<Form>)> {
     let suffixed = SUFFIXES.iter().find_map(|&(form, suffix)| Some((mnemonic.strip_suffix(suffix)?, Some(form))));
     let (name, form) = suffixed.unwrap_or((mnemonic, None));
-    let returning = if returns { Opcode::named(&format!("{name}_rtn")) } else { None };
-    let opcode = returning.or_else(|| Opcode::named(name))?;
-    form.is_none_or(|form| opcode.info().has_form(form)).then_some((opcode, form))
+    let is_spelt = |&opcode: &Opcode| target.and_then(|target| target.encoding(opcode)).is_some_and(|own| own.mnemonic == name);
+    let plain = target.and_then(|_| Opcode::ALL.iter().copied().find(is_spelt)).or_else(|| Opcode::named(name))?;
+    let returning = if returns { Opcode::named(&format!("{}_rtn", plain.info().name)) } else { None };
+    let (opcode, info) = (returning.unwrap_or(plain), plain.info());
+    let has_form = |form| match target {
+        Some(target) => target.has_form(opcode, form),
+        None => info.has_form(form) || form == Form::Short && info.encodings.iter().any(|own| own.format.is_short()),
+    };
+    has_form(form.unwrap_or_default()).then_some((opcode, form))
 }
 
 impl Inst {
-    fn read_operand(&mut self, row: &OperandInfo, mut word: &str) -> Option<()> {
+    fn read_operand(&mut self, row: &OperandInfo, mut word: &str, target: Option<&Target>) -> Option<()> {
         if let (Format::Smem, Slot::Offset, Some(offset)) = (self.opcode.info().format, row.slot, integer(word)) {
             return self.set_field(OFFSET, offset);
         }
@@ -97,6 +150,11 @@ impl Inst {
                 word = inner;
             }
         }
+        if let Some((whole, half @ ("l" | "h"))) = word.rsplit_once('.').filter(|_| row.is_half()) {
+            self.mods |= if half == "h" { row.high_half() } else { 0 };
+            word = whole;
+        }
+        let dwords = if row.dwords == 0 { target.map_or(1, Target::mask_dwords) } else { row.dwords };
         let operand = match integer(word) {
             Some(distance) if row.accepts == Accepts::Label => {
                 Operand::Relative(i16::try_from(distance).or(u16::try_from(distance).map(|bits| bits as i16)).ok()?)
@@ -106,7 +164,9 @@ impl Inst {
             }
             Some(value) => Operand::Const(integer_bits(row, value)?),
             None if word == "off" => Operand::None,
-            None => register(word).map(Operand::Reg).or_else(|| float_bits(row, word).map(Operand::Const))?,
+            None if word == "null" && row.slot == Slot::Offset && self.opcode.info().format == Format::Smem => Operand::None,
+            None if word == "null" && row.slot == Slot::Offset && has(target, Feature::HasCacheScopes) => Operand::Const(0),
+            None => register(word, dwords, target).map(Operand::Reg).or_else(|| float_bits(row, word).map(Operand::Const))?,
         };
         self.set_slot(row.slot, operand);
         Some(())
@@ -125,19 +185,23 @@ impl Inst {
     }
 }
 
-fn register(word: &str) -> Option<Reg> {
+/// `wanted` is the width of a register whose name does not tell.
+fn register(word: &str, wanted: u8, target: Option<&Target>) -> Option<Reg> {
     if let Some(&(_, index, dwords)) = SPECIAL_REGISTERS.iter().find(|special| special.0 == word) {
-        return Some(Reg { file: File::Scalar, index, dwords });
+        return Some(Reg { file: File::Scalar, index, dwords: if dwords == 0 { wanted } else { dwords } });
     }
-    let (file, number) = FILE_LETTERS.iter().find_map(|&(file, letter)| Some((file, word.strip_prefix(letter)?)))?;
+    let sgprs = target.map_or(Reg::VCC.index, |target| target.max_sgprs() as u8);
+    let numbered = FILE_LETTERS.map(|(file, letter)| (file, letter, 0..=if file == File::Scalar { sgprs - 1 } else { 255 }));
+    let mut files = numbered.into_iter().chain([(File::Scalar, "ttmp", TTMPS.start..=TTMPS.end - 1)]);
+    let (file, number, all) = files.find_map(|(file, name, all)| Some((file, word.strip_prefix(name)?, all)))?;
     let range = number.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')?.split_once(':'));
     let (first, last) = range.unwrap_or((number, number));
     let (index, last): (u8, u8) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
-    let is_numbered = file != File::Scalar || u16::from(last) < crate::abi::MAX_SGPRS;
-    is_numbered.then_some(Reg { file, index, dwords: last.checked_sub(index)?.checked_add(1)? })
+    let dwords = last.checked_sub(index)?.checked_add(1)?;
+    all.contains(&last.checked_add(*all.start())?).then(|| Reg { file, index: index + all.start(), dwords })
 }
 
-fn integer(word: &str) -> Option<i128> {
+pub fn integer(word: &str) -> Option<i128> {
     let (sign, digits) = word.strip_prefix('-').map_or((1, word), |digits| (-1, digits));
     let magnitude = digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16));
     Some(sign * i128::from(magnitude.ok()?))
@@ -161,16 +225,10 @@ fn float_bits(row: &OperandInfo, word: &str) -> Option<u64> {
     }
 }
 
-fn count(mut wait: Wait, word: &str) -> Option<Wait> {
-    let (name, count) = word.strip_suffix(')')?.split_once('(')?;
-    *wait.counts().into_iter().find(|counter| counter.0 == name)?.1 = count.parse().ok()?;
-    (wait.and(Wait::NONE) == wait).then_some(wait)
-}
-
 /// The value that `word` gives this modifier, if it names it.
 fn modifier_value(modifier: &Modifier, word: &str) -> Option<i128> {
     let (name, argument) = word.split_once(':').map_or((word, None), |(name, argument)| (name, Some(argument)));
-    let position = |names: &[&str], name| names.iter().position(|&own| own == name).map(|index| index as i128);
+    let position = |names: &[&str], name: &str| names.iter().position(|&own| own == name).map(|index| index as i128);
     match modifier.style {
         Style::Output => position(&OUTPUT_MODIFIERS, word),
         Style::Pattern if name == "quad_perm" => list(argument?, 2, [0, 2, 4, 6].into_iter()),
@@ -182,7 +240,12 @@ fn modifier_value(modifier: &Modifier, word: &str) -> Option<i128> {
         _ if name != modifier.name => None,
         Style::Flag => argument.is_none().then_some(1),
         Style::Bits(mask) => list(argument?, 1, bits_of(mask)),
-        Style::Number | Style::Always => position(modifier.field.values, argument?).or_else(|| integer(argument?)),
+        Style::Hint(kind) => {
+            let (prefix, names) = temporal_hints(kind);
+            let hint = argument?.strip_prefix(prefix)?;
+            position(&names, hint).or((hint == "BYPASS").then_some(BYPASS.into()))
+        }
+        Style::Number | Style::Always | Style::Named => position(modifier.field.values, argument?).or_else(|| integer(argument?)),
     }
 }
 

@@ -5,38 +5,88 @@ mod samples;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use wavelift_isa::{Feature, Inst, InstError, Setting, Target, decode, encode};
+use wavelift_isa::{Dual, Feature, Inst, InstError, Setting, Target, decode, encode};
 
 fn gfx942() -> Target {
     Target::parse("gfx942").unwrap()
 }
 
-fn bytes(inst: &Inst) -> Result<Vec<u8>, InstError> {
+/// Every processor, and those that can also with waves of 64.
+fn targets() -> impl Iterator<Item = Target> {
+    let plain = || Target::processors().map(|name| Target::parse(name).unwrap());
+    let wide = plain().filter(|target| matches!(target.name(), "gfx1100" | "gfx1200"));
+    plain().chain(wide.map(|target| target.with_features("+wavefrontsize64").unwrap()))
+}
+
+fn bytes(inst: &Inst, target: &Target) -> Result<Vec<u8>, InstError> {
     let mut out = Vec::new();
-    encode(inst, &gfx942(), &mut out).map(|()| out)
+    encode(inst, target, &mut out).map(|()| out)
+}
+
+/// One processor for each set of layouts.
+const LAYOUTS: [&str; 4] = ["gfx90a", "gfx950", "gfx1150", "gfx1200"];
+
+fn check_round_trips(inst: &Inst, target: &Target) {
+    let (bytes, line) = (bytes(inst, target).unwrap(), inst.on(target).to_string());
+    assert_eq!(decode(&bytes, target), Ok((*inst, bytes.len())), "{target}: {line}");
+    assert_eq!(Inst::parse(&line, target), Ok(*inst), "{target}: {line}");
+    assert_eq!(inst.to_string().parse::<Inst>().map(|own| own.to_string()), Ok(inst.to_string()), "{target}: {line}");
 }
 
 #[test]
-fn every_sample_survives_bytes_and_text() {
-    for inst in samples::all(&gfx942()) {
-        let bytes = bytes(&inst).unwrap();
-        assert_eq!(decode(&bytes, &gfx942()), Ok((inst, bytes.len())), "{inst}");
-        assert_eq!(inst.to_string().parse(), Ok(inst), "{inst}");
+fn samples_survive_bytes_and_text_and_no_bit_is_ignored() {
+    for target in LAYOUTS.map(|name| Target::parse(name).unwrap()) {
+        let samples = samples::all(&target);
+        samples.iter().step_by(13).for_each(|inst| check_round_trips(inst, &target));
+        for inst in samples.into_iter().step_by(397) {
+            let bytes = bytes(&inst, &target).unwrap();
+            // The high half of a 16-bit literal means nothing.
+            let has_literal = inst.to_string().contains(" 0x") && bytes.len() > 4;
+            for bit in 0..8 * bytes.len() - if has_literal { 32 } else { 0 } {
+                let mut changed = bytes.clone();
+                changed[bit / 8] ^= 1 << (bit % 8);
+                assert_ne!(decode(&changed, &target).map(|(inst, _)| inst), Ok(inst), "{inst}: {bit}");
+            }
+        }
     }
 }
 
 #[test]
-fn no_bit_is_ignored() {
-    for inst in samples::all(&gfx942()).into_iter().step_by(61) {
-        let bytes = bytes(&inst).unwrap();
-        // The high half of a 16-bit literal means nothing, so only the first dword of one with a literal counts.
-        let has_literal = inst.to_string().contains(" 0x");
-        for bit in 0..if has_literal { 32 } else { 8 * bytes.len() } {
-            let mut changed = bytes.clone();
-            changed[bit / 8] ^= 1 << (bit % 8);
-            let decoded = decode(&changed, &gfx942()).map(|(inst, _)| inst);
-            assert_ne!(decoded, Ok(inst), "{inst}: {bit}");
-        }
+fn a_pair_survives_bytes_and_text() {
+    let target = Target::parse("gfx1100").unwrap();
+    for line in PAIRS {
+        let (pair, mut bytes) = (Dual::parse(line, &target).unwrap(), Vec::new());
+        pair.encode(&target).unwrap().append_to(&mut bytes);
+        assert_eq!(Dual::decode(&bytes, &target), Some(Ok((pair, bytes.len()))));
+        assert_eq!(pair.on(&target).to_string(), line);
+    }
+    let same_parity = Dual::parse("v_dual_mov_b32 v0, 1 :: v_dual_mov_b32 v2, 1", &target).unwrap();
+    assert_eq!(same_parity.encode(&target), Err(InstError::Register));
+}
+
+const PAIRS: [&str; 3] = [
+    "v_dual_mov_b32 v1, m0 :: v_dual_add_nc_u32 v254, 0x1234, v255",
+    "v_dual_fmamk_f32 v2, v1, 0x1234, v7 :: v_dual_cndmask_b32 v3, v2, v4",
+    "v_dual_dot2acc_f32_f16 v4, s3, v7 :: v_dual_fmac_f32 v9, 1.0, v200",
+];
+
+#[test]
+fn each_processor_refuses_what_it_lacks() {
+    for (name, line, error) in [
+        ("gfx900", "v_fmac_f32 v0, v1, v2", InstError::Unknown),
+        ("gfx900", "global_load_dword a0, v[0:1], off", InstError::Register),
+        ("gfx90a", "scratch_load_dword v0, off, off", InstError::Operand),
+        ("gfx90a", "global_load_dword v0, v[0:1], off sc1", InstError::Modifier),
+        ("gfx942", "s_mov_b32 null, 0", InstError::Register),
+        ("gfx1100", "v_mov_b32_dpp v0, v1 row_bcast:15", InstError::Modifier),
+        ("gfx1100", "v_add_f16_e32 v128, v0, v1", InstError::Register),
+        ("gfx1100", "v_cmp_eq_u32_e64 s[0:1], v0, v1", InstError::Register),
+        ("gfx1100", "v_fma_f32 v0, s0, s1, 0x1234", InstError::ConstantBus),
+        ("gfx1100", "v_lshlrev_b64 v[0:1], s0, s[2:3]", InstError::ConstantBus),
+        ("gfx1200", "global_load_dword v0, v[0:1], off sc0", InstError::Modifier),
+        ("gfx1200", "buffer_load_dword v0, off, s[0:3], 4", InstError::Operand),
+    ] {
+        assert_eq!(bytes(&line.parse().unwrap(), &Target::parse(name).unwrap()), Err(error), "{name}: {line}");
     }
 }
 
@@ -60,7 +110,7 @@ fn illegal_instructions_are_refused() {
         ("s_load_dwordx4 s[2:5], s[0:1], 0", InstError::Register),
         ("ds_write2_b32 v0, v1, a1", InstError::Disagreement),
     ] {
-        assert_eq!(bytes(&line.parse().unwrap()), Err(error), "{line}");
+        assert_eq!(bytes(&line.parse().unwrap(), &gfx942()), Err(error), "{line}");
     }
     assert_eq!(decode(&[0xff; 8], &gfx942()), Err(InstError::Unknown));
     assert_eq!(decode(&[0xff, 0, 0x80, 0xbe], &gfx942()), Err(InstError::Truncated));
@@ -82,7 +132,11 @@ fn target_ids_and_features_parse() {
     assert_eq!(Target::from_elf_flags(target.elf_flags()), Some(target));
     assert!(!target.with_features("-hasMovB64").unwrap().has(Feature::HasMovB64));
     assert!(target.with_features("+hasScalarFloats").is_err());
-    for id in ["", "gfx9000", "gfx942:", "gfx942:xnack", "gfx942:xnack+:xnack-", "gfx942:é"] {
+    assert!(target.with_features("-hasAlignedVgprTuples").is_err() && target.with_features("+wavefrontsize32").is_err());
+    let rdna = Target::parse("gfx1100").unwrap();
+    assert_eq!((rdna.wave_size(), rdna.elf_flags(), rdna.xnack), (32, 0x41, Setting::Off));
+    assert_eq!(rdna.with_features("-wavefrontsize32,+wavefrontsize64,+cumode").unwrap().wave_size(), 64);
+    for id in ["gfx1100:xnack-", "", "gfx9000", "gfx942:", "gfx942:xnack", "gfx942:xnack+:xnack-", "gfx942:é"] {
         assert!(Target::parse(id).is_err(), "{id}");
     }
 }
@@ -90,18 +144,32 @@ fn target_ids_and_features_parse() {
 #[test]
 #[ignore = "needs llvm-mc-22"]
 fn llvm_assembles_every_sample_to_the_same_bytes() {
-    let samples = samples::all(&gfx942());
-    let source: String = samples.iter().map(|inst| format!("{inst}\n")).collect();
+    for target in targets() {
+        let samples = samples::all(&target);
+        let mut own: Vec<_> = samples.iter().map(|inst| (inst.on(&target).to_string(), bytes(inst, &target).unwrap())).collect();
+        for line in PAIRS.into_iter().filter(|_| target.wave_size() == 32) {
+            own.push((line.into(), Vec::new()));
+            Dual::parse(line, &target).unwrap().encode(&target).unwrap().append_to(&mut own.last_mut().unwrap().1);
+        }
+        let listing = assemble(own.iter().map(|(line, _)| format!("{line}\n")).collect(), &target);
+        let encodings: Vec<_> = listing.lines().filter_map(|line| line.split_once("; encoding: ")).collect();
+        assert_eq!(encodings.len(), own.len(), "llvm-mc refuses some for {target}");
+        for ((line, bytes), (_, encoding)) in own.iter().zip(encodings) {
+            let bytes: Vec<_> = bytes.iter().map(|byte| format!("{byte:#04x}")).collect();
+            assert_eq!(format!("[{}]", bytes.join(",")), encoding, "{target}: {line}");
+        }
+        if LAYOUTS.contains(&target.name()) {
+            samples.iter().for_each(|inst| check_round_trips(inst, &target));
+        }
+    }
+}
+
+fn assemble(source: String, target: &Target) -> String {
     let mut command = Command::new("llvm-mc-22");
-    command.args(["-triple=amdgcn", "-mcpu=gfx942", "-show-encoding"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    command.args(["-triple=amdgcn", "-show-encoding", &format!("-mcpu={target}")]);
+    command.arg(format!("-mattr=+wavefrontsize{}", target.wave_size())).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = command.spawn().unwrap();
     let mut input = child.stdin.take().unwrap();
     std::thread::spawn(move || input.write_all(source.as_bytes()));
-    let listing = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();
-    let lines: Vec<_> = listing.lines().filter_map(|line| line.split_once("; encoding: ")).collect();
-    assert_eq!(lines.len(), samples.len(), "llvm-mc refuses some");
-    for (inst, (_, encoding)) in samples.iter().zip(lines) {
-        let own: Vec<_> = bytes(inst).unwrap().iter().map(|byte| format!("{byte:#04x}")).collect();
-        assert_eq!(format!("[{}]", own.join(",")), encoding, "{inst}");
-    }
+    String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap()
 }

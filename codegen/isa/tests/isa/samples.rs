@@ -1,34 +1,37 @@
 //! Every instruction in every form, with each operand and each modifier varied in turn.
 
 use wavelift_isa::field::*;
-use wavelift_isa::{Accepts, Encoded, File, Form, Format, Inst, Opcode, Operand, OperandInfo, Reg, Slot, Target};
+use wavelift_isa::{Accepts, Encoded, Family, File, Form, Format, Inst, Opcode, Operand, OperandInfo, Reg, Slot, Target};
 
 pub fn all(target: &Target) -> Vec<Inst> {
     let mut samples = Vec::new();
     // The bytes of a row that is always DPP belong to its plain twin.
     for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.info().format != Format::Dpp) {
-        let info = opcode.info();
-        let has = |&form: &Form| info.has_form(form) && !(info.short_only && form == Form::Full);
+        let Some(encoding) = target.encoding(opcode) else { continue };
+        let has = |&form: &Form| target.has_form(opcode, form) && !(encoding.short_only && form == Form::Full);
         for form in [Form::Full, Form::Short, Form::Sdwa, Form::Dpp].into_iter().filter(has) {
-            let plain = plain(opcode, form);
-            assert_eq!(Encoded::new(&plain, target).err(), None, "{plain}");
+            let plain = plain(opcode, form, target);
+            assert_eq!(Encoded::new(&plain, target).err(), None, "{target}: {plain}");
             samples.push(plain);
-            let variants = operand_variants(plain).chain(modifier_variants(plain));
+            let variants = operand_variants(plain, *target).chain(modifier_variants(plain, target));
             samples.extend(variants.filter(|inst| Encoded::new(inst, target).is_ok()));
         }
     }
     samples
 }
 
-fn plain(opcode: Opcode, form: Form) -> Inst {
+fn plain(opcode: Opcode, form: Form, target: &Target) -> Inst {
     let info = opcode.info();
     let mods = if info.takes(OFFEN) { OFFEN.mask() } else { 0 };
     let mut inst = Inst { form, mods, ..Inst::new(opcode, &[], &[]) };
     for row in info.defs.iter().chain(info.uses.iter().rev()) {
-        let reg = |file, step| register(file, step * (row.slot as u8 + 1), inst.dwords(row));
+        let reg = |file, step| register(file, step * (row.slot as u8 + 1), inst.dwords(row, target));
         let operand = match row.accepts {
+            _ if inst.dwords(row, target) == 0 => Operand::None,
+            _ if opcode == Opcode::SWaitcntVscnt => Operand::Reg(Reg::NULL),
+            _ if opcode == Opcode::SBarrierSignal => Operand::Const(u32::MAX.into()),
             Accepts::Scc => continue,
-            Accepts::Mask | Accepts::Vcc => Operand::Reg(Reg::VCC),
+            Accepts::Mask | Accepts::Vcc => Operand::Reg(target.vcc()),
             Accepts::Label => Operand::Relative(-3),
             Accepts::Literal => Operand::Const(0x1234),
             Accepts::SgprOrInline if row.slot == Slot::Src1 => Operand::Const(7),
@@ -53,12 +56,16 @@ fn with(mut inst: Inst, slot: Slot, operand: Operand) -> Inst {
     inst
 }
 
-fn operand_variants(inst: Inst) -> impl Iterator<Item = Inst> {
+fn operand_variants(inst: Inst, target: Target) -> impl Iterator<Item = Inst> {
     let vary = move |(_, row): (_, &'static OperandInfo)| {
-        let registers = [File::Scalar, File::Vector, File::Accumulator].map(|file| register(file, 4, inst.dwords(row)));
+        let files = [(File::Scalar, 4), (File::Vector, 4), (File::Vector, 200), (File::Accumulator, 4)];
+        let specials = [Reg::M0, Reg::NULL, Reg::ttmp(4)].map(|reg| (reg.file, reg.index));
+        let is_plain = matches!(row.accepts, Accepts::Source | Accepts::SgprOrConstant) || row.slot == Slot::Carry;
+        let places = files.into_iter().chain(specials.into_iter().filter(move |_| is_plain && inst.form != Form::Sdwa));
+        let registers = places.map(move |(file, index)| register(file, index, inst.dwords(row, &target)));
         let minus_two = u64::MAX >> (64 - row.constant_width()) & !1;
         let constants = [64, minus_two, 0x3118, 0x4080_0000, 0x4059 << 48, 0xbff0 << 48].map(Operand::Const);
-        let choices = registers.into_iter().chain(constants).chain([Operand::None]);
+        let choices = registers.chain(constants).chain([Operand::None]);
         choices.map(move |operand| match with(inst, row.slot, operand) {
             inst if inst.opcode.info().format == Format::Global && operand == Operand::None => {
                 with(inst, Slot::Address, register(File::Vector, 2, 2))
@@ -67,14 +74,17 @@ fn operand_variants(inst: Inst) -> impl Iterator<Item = Inst> {
             inst => inst,
         })
     };
-    inst.operands().filter(|(_, row)| row.slot != Slot::Implicit).flat_map(vary)
+    let is_fixed = matches!(inst.opcode, Opcode::SWaitcntVscnt | Opcode::SBarrierSignal);
+    inst.operands().filter(move |(_, row)| row.slot != Slot::Implicit && !is_fixed).flat_map(vary)
 }
 
-fn modifier_variants(inst: Inst) -> impl Iterator<Item = Inst> {
-    let patterns = [0x101, 0x11f, 0x128, 0x130, 0x134, 0x138, 0x13c, 0x140, 0x141, 0x142, 0x143, 0x153];
+fn modifier_variants(inst: Inst, target: &Target) -> impl Iterator<Item = Inst> + use<> {
+    let patterns = [0x101, 0x11f, 0x128, 0x130, 0x134, 0x138, 0x13c, 0x140, 0x141, 0x142, 0x143, 0x153, 0x165];
     let meaningless = match inst.form {
         Form::Dpp => DPP_CTRL.of(0x100),
-        _ if inst.opcode == Opcode::SWaitcnt => !wavelift_isa::Wait::NONE.pack(),
+        _ if inst.opcode == Opcode::SWaitcnt => NATIVE.mask(),
+        // The assembler has no spelling for these here.
+        _ if inst.opcode.info().name.contains("atomic") => TH.of(5),
         _ => 0,
     };
     // These bits are set in the encoding whatever the instruction says.
@@ -83,9 +93,10 @@ fn modifier_variants(inst: Inst) -> impl Iterator<Item = Inst> {
     let implied = OP_SEL_HI.of(if info.takes(OP_SEL_HI) { 7 << sources } else { 7 })
         | SC0.mask() & !info.field_mask
         | ORDERED.mask();
+    let halves = if target.family() == Family::Gfx12 && !info.takes(OP_SEL) { OP_SEL.mask() } else { 0 };
+    let (meaningless, is_signed) = (meaningless | halves, !info.name.starts_with("s_buffer"));
     let single_bits = (0..64).map(|bit| 1 << bit).filter(move |bit| bit & (meaningless | implied) == 0);
-    let is_buffer = info.name.starts_with("s_buffer");
     let others =
-        patterns.into_iter().filter(move |_| inst.form == Form::Dpp).chain((!is_buffer).then_some(OFFSET.of(!15)));
+        patterns.into_iter().filter(move |_| inst.form == Form::Dpp).chain(is_signed.then_some(OFFSET.of(!15)));
     single_bits.chain(others).map(move |bits| Inst { mods: inst.mods | bits, ..inst })
 }

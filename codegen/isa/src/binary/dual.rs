@@ -1,0 +1,76 @@
+//! VOPD: two instructions in one. Each has the operands that it would have in VOP2, in other places.
+
+use super::decode::{first_word, read};
+use super::encode::write;
+use super::gfx9::VOP2;
+use super::layout::Bits;
+use super::{Encoded, InstError, check};
+use crate::Opcode::{self, *};
+use crate::{Feature, Inst, Operand, Target};
+
+/// Two instructions in [`Form::Short`](crate::Form::Short) that both read their operands before either writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dual(pub [Inst; 2]);
+
+const FORMAT: Bits = Bits(26, 6);
+const FIXED: u128 = 0xc800_0000;
+const BYTES: u8 = 8;
+/// Where VOP2 has its two sources, and its result.
+const SOURCES: Bits = Bits(0, 17);
+const RESULT: Bits = Bits(17, 8);
+
+/// The places of each half: its number, its sources and its result. The second's result lacks its lowest bit, which is
+/// the opposite of the first's.
+const PLACES: [[Bits; 3]; 2] = [[Bits(22, 4), Bits(0, 17), Bits(56, 8)], [Bits(17, 5), Bits(32, 17), Bits(49, 7)]];
+
+#[rustfmt::skip]
+const NUMBERS: [(Opcode, u128); 16] = [
+    (VFmacF32, 0), (VFmaakF32, 1), (VFmamkF32, 2), (VMulF32, 3), (VAddF32, 4), (VSubF32, 5), (VSubrevF32, 6),
+    (VMulLegacyF32, 7), (VMovB32, 8), (VCndmaskB32, 9), (VMaxF32, 10), (VMinF32, 11), (VDot2cF32F16, 12),
+    (VAddU32, 16), (VLshlrevB32, 17), (VAndB32, 18),
+];
+
+impl Dual {
+    /// The pair at the start of `code` and its length in bytes, or nothing if that is in another format.
+    pub fn decode(code: &[u8], target: &Target) -> Option<Result<(Self, usize), InstError>> {
+        let word = first_word(code);
+        let half = |places: [Bits; 3]| {
+            let [number, sources, result] = places.map(|bits| (word & bits.mask()) >> bits.0);
+            let result = if places[2].1 == RESULT.1 { result } else { result << 1 | !word >> PLACES[0][2].0 & 1 };
+            let opcode = NUMBERS.iter().find(|own| own.1 == number).ok_or(InstError::Unknown)?.0;
+            let (inst, bytes) = read(sources | result << RESULT.0 | word >> 64 << 32, opcode, &VOP2, target)?;
+            check::operands(&inst, target).map(|()| (inst, bytes + 4))
+        };
+        (word & FORMAT.mask() == FIXED && is_on(target)).then(|| {
+            let (first, second) = (half(PLACES[0])?, half(PLACES[1])?);
+            match first.1.max(second.1) {
+                bytes if bytes > code.len() => Err(InstError::Truncated),
+                bytes => Ok((Self([first.0, second.0]), bytes)),
+            }
+        })
+    }
+
+    /// Its bits. Whether the sources lie in different banks of the register file is not checked.
+    pub fn encode(&self, target: &Target) -> Result<Encoded, InstError> {
+        let (mut word, mut literal) = (FIXED, None);
+        for (inst, [number, sources, result]) in self.0.iter().zip(PLACES) {
+            let own = NUMBERS.iter().find(|own| own.0 == inst.opcode && own.1 >> number.1 == 0 && is_on(target));
+            word |= own.ok_or(InstError::Unknown)?.1 << number.0;
+            let (bits, own) = write(inst, &VOP2, target)?;
+            word |= (bits & SOURCES.mask()) << sources.0 | bits >> (RESULT.0 + RESULT.1 - result.1) << result.0;
+            if own.is_some_and(|own| *literal.get_or_insert(own) != own) {
+                return Err(InstError::Literal);
+            }
+        }
+        match self.0.map(|inst| inst.defs[0]) {
+            [Operand::Reg(first), Operand::Reg(second)] if (first.index ^ second.index) & 1 != 0 => {
+                Ok(Encoded { word, bytes: BYTES }.with(literal))
+            }
+            _ => Err(InstError::Register),
+        }
+    }
+}
+
+fn is_on(target: &Target) -> bool {
+    target.has(Feature::HasDualIssue) && target.has(Feature::Wavefrontsize32)
+}

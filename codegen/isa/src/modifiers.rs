@@ -1,0 +1,113 @@
+//! Which bits of the modifier word mean something for an instruction. With no target, the answer covers them all.
+
+use crate::field::*;
+use crate::{Accepts, AccessKind, Feature, Form, Format, Info, OperandInfo, Slot, Target, Unit, ValueKind};
+
+/// The bit of `:op_sel` that concerns the result.
+const RESULT: u32 = 3;
+
+/// The fields that tell a processor's caches what to do.
+fn cache_fields(target: &Target) -> u64 {
+    const BITS: u64 = SC0.mask() | NT.mask();
+    match () {
+        _ if target.has(Feature::HasCacheScopes) => CACHE_SCOPE.mask() | TH.mask(),
+        _ if target.has(Feature::HasGlInvalidates) => BITS | DLC.mask(),
+        _ if target.has(Feature::HasScopeBits) => BITS | SC1.mask(),
+        _ => BITS,
+    }
+}
+
+impl Info {
+    /// How many of its operands are among the three sources.
+    pub(crate) fn sources(&self) -> u32 {
+        self.uses.iter().filter(|row| row.source().is_some()).count() as u32
+    }
+
+    /// The bits of the modifier word that mean something in this form.
+    pub(crate) fn allowed_mods(&self, form: Form, target: Option<&Target>) -> u64 {
+        if !self.unit.is_vector_alu() {
+            const CACHE: u64 = Field::union(&[SC0, SC1, NT, DLC, CACHE_SCOPE, TH]);
+            let absent = match target {
+                Some(target) if self.access.is_none() && !target.has(Feature::HasScopeBits) => !CACHE_SCOPE.mask(),
+                Some(target) => !cache_fields(target),
+                None => 0,
+            };
+            return self.field_mask & !(absent & CACHE) & !if self.is_atomic() { TH.of(1) } else { 0 };
+        }
+        let those = |test: fn(&OperandInfo) -> bool| {
+            self.uses
+                .iter()
+                .filter(|row| test(row))
+                .filter_map(OperandInfo::source)
+                .fold(0, |set, index| set | 1 << index)
+        };
+        let all: u64 = those(|row| row.accepts != Accepts::Mask);
+        // A select has no float operand, and still takes the float modifiers. Integer products take signs there.
+        let floats = match those(|row| row.kind.is_float()) {
+            _ if self.format == Format::Vop3p && self.field_mask & (NEG_HI.mask() | ABS.mask()) == 0 => 3,
+            0 if self.field_mask & NEG.mask() != 0 => all,
+            floats => floats,
+        };
+        let selects = match self.unit {
+            Unit::Matrix => 1 << 2,
+            _ if self.permutes_lanes() => 3,
+            _ => all | 1 << RESULT,
+        };
+        let absent = NEG.of(!floats) | ABS.of(!floats) | NEG_HI.of(!floats) | OP_SEL.of(!selects) | OP_SEL_HI.of(!all);
+        let of_form = match form {
+            Form::Full | Form::Short => 0,
+            Form::Dpp => Field::union(&[DPP_CTRL, ROW_MASK, BANK_MASK, BOUND_CTRL]),
+            Form::Sdwa => {
+                let result = if self.format == Format::Vopc { 0 } else { Field::union(&[DST_SEL, DST_UNUSED, CLAMP]) };
+                result | SRC0_SEL.mask() | if all > 1 { SRC1_SEL.mask() } else { 0 } | SEXT.of(all & !floats)
+            }
+        };
+        let halves = match target.is_none_or(|target| target.has(Feature::HasRegisterHalves)) {
+            true => self.defs.iter().chain(self.uses).fold(0, |bits, row| bits | row.high_half()),
+            false => 0,
+        };
+        self.field_mask & !absent | of_form | halves
+    }
+
+    /// Modifier bits that the encoding always has set, and that an [`Inst`](crate::Inst) leaves out.
+    #[inline]
+    pub(crate) fn implied_mods(&self, target: Option<&Target>) -> u64 {
+        match self.format {
+            Format::Vop3p => OP_SEL_HI.mask() & !self.allowed_mods(Form::Full, target),
+            Format::Flat | Format::Global | Format::Mubuf if self.is_atomic() && !self.defs.is_empty() => {
+                if target.is_some_and(|target| target.has(Feature::HasCacheScopes)) { TH.of(1) } else { SC0.mask() }
+            }
+            _ => 0,
+        }
+    }
+
+    /// Whether its `:op_sel` says to read inactive lanes, and to read 0 for missing ones.
+    pub(crate) fn permutes_lanes(&self) -> bool {
+        self.effect && self.format == Format::Vop3
+    }
+
+    fn is_atomic(&self) -> bool {
+        self.access.is_some_and(|access| access.kind == AccessKind::Atomic)
+    }
+}
+
+impl OperandInfo {
+    /// Which bit of `:neg` and its like concerns it.
+    #[inline]
+    pub fn source(&self) -> Option<u32> {
+        matches!(self.slot, Slot::Src0 | Slot::Src1 | Slot::Src2).then_some(self.slot as u32)
+    }
+
+    /// Whether, with `hasRegisterHalves`, a VGPR here is named by its half. The 32-bit encodings then end at v127.
+    #[inline]
+    pub fn is_half(&self) -> bool {
+        self.half || matches!(self.kind, ValueKind::Int16 | ValueKind::Float16)
+    }
+
+    /// The bit of the modifier word that chooses its high half, if it is a half.
+    #[inline]
+    pub(crate) fn high_half(&self) -> u64 {
+        let index = if self.slot == Slot::Dst { Some(RESULT) } else { self.source() };
+        index.filter(|_| self.is_half()).map_or(0, |index| OP_SEL.of(1 << index))
+    }
+}
