@@ -204,7 +204,9 @@ impl Vocabulary<'_> {
             for property in properties {
                 match property.call()? {
                     ("slot", [slot]) => operand.slot = slot.symbol()?.into(),
-                    (flag @ ("tied" | "early-clobber" | "optional" | "signed" | "half"), []) => operand.flags.push(flag.into()),
+                    (flag @ ("tied" | "early-clobber" | "optional" | "signed" | "half"), []) => {
+                        operand.flags.push(flag.into())
+                    }
                     _ => return Err(property.span.error("not a property of an operand")),
                 }
             }
@@ -258,7 +260,11 @@ fn encoding(owner: &str, opcode: u64, details: &[Term]) -> Result<EncodingDecl> 
             ("passes", [count]) => encoding.passes = Some(count.int()?),
             ("short-only", []) => encoding.short_only = true,
             (mnemonic, []) => encoding.mnemonic = Some(mnemonic.into()),
-            _ => return Err(detail.span.error("expected a mnemonic, `short-only`, `(format name)` or `(passes count)`")),
+            _ => {
+                return Err(detail
+                    .span
+                    .error("expected a mnemonic, `short-only`, `(format name)` or `(passes count)`"));
+            }
         }
     }
     Ok(encoding)

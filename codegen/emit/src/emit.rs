@@ -8,15 +8,28 @@ use std::ops::Range;
 
 use wavelift_ir::{Function, Loc, Module, Result, Stage};
 use wavelift_isa::abi::{HIDDEN_ARGUMENT_BYTES, KernelDescriptor};
-use wavelift_isa::{Inst, Operand, Target, encode};
+use wavelift_isa::{Feature, Inst, Operand, Target, encode};
 
 /// The alignment of a kernel's first instruction.
 const KERNEL_ALIGN: usize = 256;
-/// The hardware fetches whole lines, and some lines ahead, so the last kernel is followed by this much padding.
-const CACHE_LINE: usize = 64;
-const PREFETCH_BYTES: usize = 16 * CACHE_LINE;
-/// `s_nop 0`.
-const PADDING: u32 = 0xbf80_0000;
+const S_NOP: u32 = 0xbf80_0000;
+const S_CODE_END: u32 = 0xbf9f_0000;
+
+/// What follows the last kernel, since the hardware fetches whole lines of code, and some lines ahead.
+struct Padding {
+    cache_line: usize,
+    prefetch_bytes: usize,
+    word: u32,
+}
+
+impl Padding {
+    fn of(target: &Target) -> Self {
+        match target.has(Feature::HasWave32) {
+            true => Self { cache_line: 128, prefetch_bytes: 3 * 128, word: S_CODE_END },
+            false => Self { cache_line: 64, prefetch_bytes: 16 * 64, word: S_NOP },
+        }
+    }
+}
 
 /// The emit stage.
 #[derive(Default)]
@@ -63,11 +76,12 @@ impl Emitter {
         self.kernels.clear();
         for f in &module.functions {
             let start = self.text.len().next_multiple_of(KERNEL_ALIGN);
-            self.pad_to(start);
+            self.pad_to(start, S_NOP);
             self.encode_kernel(f, target)?;
             self.kernels.push(start..self.text.len());
         }
-        self.pad_to(self.text.len().next_multiple_of(CACHE_LINE) + PREFETCH_BYTES);
+        let Padding { cache_line, prefetch_bytes, word } = Padding::of(target);
+        self.pad_to(self.text.len().next_multiple_of(cache_line) + prefetch_bytes, word);
         Ok(())
     }
 
@@ -101,10 +115,10 @@ impl Emitter {
         Ok(())
     }
 
-    fn pad_to(&mut self, end: usize) {
+    fn pad_to(&mut self, end: usize, word: u32) {
         let start = self.text.len();
         self.text.resize(end, 0);
-        self.text[start..].as_chunks_mut().0.fill(PADDING.to_le_bytes());
+        self.text[start..].as_chunks_mut().0.fill(word.to_le_bytes());
     }
 }
 
@@ -113,7 +127,7 @@ fn illegal(f: &Function, inst: &Inst, error: wavelift_isa::InstError) -> wavelif
     f.loc.error(format!("cannot encode `{inst}`: {error}"))
 }
 
-fn descriptor(f: &Function) -> KernelDescriptor {
+fn descriptor(f: &Function, target: &Target) -> KernelDescriptor {
     let resources = &f.resources;
     KernelDescriptor {
         lds_bytes: resources.lds_bytes,
@@ -125,8 +139,10 @@ fn descriptor(f: &Function) -> KernelDescriptor {
         inputs: resources.inputs,
         last_workitem_axis: resources.last_workitem_axis,
         sgprs: resources.sgprs,
-        // The work-item ids arrive in v0 whether or not they are read.
-        vgprs: resources.vgprs.max(1),
+        // The work-item ids arrive whether or not they are read.
+        vgprs: resources
+            .vgprs
+            .max(1 + if target.has(Feature::HasPackedWorkitemIds) { 0 } else { resources.last_workitem_axis.into() }),
         agprs: resources.agprs,
         float_mode: f.attributes.float_mode,
     }

@@ -56,7 +56,7 @@ impl Finisher {
             if inst.opcode.info().unit == Unit::Matrix {
                 return Err(f.loc.error(format!("the hazards of `{}` are not supported", inst.opcode.info().name)));
             }
-            shrink::shrink(inst);
+            shrink::shrink(inst, target);
         }
         self.find_fixes(f)?;
         self.insert_fixes(f, target);

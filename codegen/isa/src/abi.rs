@@ -46,13 +46,16 @@ impl Input {
             Self::WorkitemIds | Self::WorkitemY | Self::WorkitemZ if target.has(Feature::HasPackedWorkitemIds) => {
                 reg(File::Vector, 0, 1)
             }
-            Self::WorkitemIds | Self::WorkitemY | Self::WorkitemZ => reg(File::Vector, self as u8 - Self::WorkitemIds as u8, 1),
+            Self::WorkitemIds | Self::WorkitemY | Self::WorkitemZ => {
+                reg(File::Vector, self as u8 - Self::WorkitemIds as u8, 1)
+            }
             Self::WorkgroupX if target.has(Feature::HasArchitectedSgprs) => Reg::ttmp(9),
             Self::WorkgroupY | Self::WorkgroupZ if target.has(Feature::HasArchitectedSgprs) => Reg::ttmp(7),
             _ => match USER_SGPRS.iter().position(|user| user.0 == self) {
                 Some(index) => reg(File::Scalar, user_sgprs(&USER_SGPRS[..index], inputs), USER_SGPRS[index].1),
                 None => {
-                    let earlier = SYSTEM_SGPRS.iter().take_while(|&&other| other != self).filter(|other| other.is_in(inputs));
+                    let earlier =
+                        SYSTEM_SGPRS.iter().take_while(|&&other| other != self).filter(|other| other.is_in(inputs));
                     reg(File::Scalar, user_sgpr_count(inputs, target) + earlier.count() as u8, 1)
                 }
             },
@@ -179,9 +182,12 @@ impl KernelDescriptor {
         let has = |input: Input| u32::from(input.is_in(self.inputs));
         let denormals = |are_kept| if are_kept { 3 } else { 0 };
         let (mode, first_agpr) = (self.float_mode, self.vgprs.next_multiple_of(ACCUMULATOR_ALIGN));
-        let (is_architected, is_rdna) = (target.has(Feature::HasArchitectedFlatScratch), target.has(Feature::HasWave32));
-        let scratch_switch = if is_architected { "enable_private_segment" } else { "system_sgpr_private_segment_wavefront_offset" };
-        let sgpr_blocks = if target.family() == Family::Gfx9 { blocks(self.total_sgprs(target), SGPR_BLOCK) } else { 0 };
+        let (is_architected, is_rdna) =
+            (target.has(Feature::HasArchitectedFlatScratch), target.has(Feature::HasWave32));
+        let scratch_switch =
+            if is_architected { "enable_private_segment" } else { "system_sgpr_private_segment_wavefront_offset" };
+        let sgpr_blocks =
+            if target.family() == Family::Gfx9 { blocks(self.total_sgprs(target), SGPR_BLOCK) } else { 0 };
         let (vgprs, has_modes) = (self.total_vgprs(), target.has(Feature::HasIeeeModeBits));
         let switches = USER_SGPRS.map(|(input, _, name, bit)| {
             let exists = !is_architected || !matches!(input, Input::ScratchResource | Input::FlatScratchInit);
@@ -205,7 +211,10 @@ impl KernelDescriptor {
             plain("float_denorm_mode_16_64", denormals(mode.denormals16_64), RSRC1, 18),
         ];
         let particular = [
-            (target.has(Feature::HasMatrixCores), counted("accum_offset", first_agpr, RSRC3, blocks(first_agpr, ACCUMULATOR_ALIGN))),
+            (
+                target.has(Feature::HasMatrixCores),
+                counted("accum_offset", first_agpr, RSRC3, blocks(first_agpr, ACCUMULATOR_ALIGN)),
+            ),
             (!is_architected, counted("reserve_flat_scratch", self.has_flat_scratch(target).into(), RSRC1, 0)),
             (has_modes, plain("dx10_clamp", mode.dx10_clamp.into(), RSRC1, 21)),
             (has_modes, plain("ieee_mode", mode.ieee.into(), RSRC1, 23)),

@@ -243,7 +243,7 @@ pub struct OperandInfo {
     /// A 64-bit integer whose 32-bit literal is sign-extended.
     pub signed: bool,
     /// A 32-bit operand that is still written as half of a register.
-    pub(crate) half: bool,
+    pub half: bool,
     /// Its role.
     pub slot: Slot,
 }

@@ -133,7 +133,9 @@ impl Inst {
             _ if operand.dwords == 0 => target.mask_dwords(),
             (Slot::Address, Format::Mubuf) => (field::OFFEN.get(self.mods) + field::IDXEN.get(self.mods)) as u8,
             (Slot::Address, Format::Global) => 2 - u8::from(has_base()),
-            (Slot::Address, Format::Scratch) if !target.has(Feature::HasArchitectedFlatScratch) => u8::from(!has_base()),
+            (Slot::Address, Format::Scratch) if !target.has(Feature::HasArchitectedFlatScratch) => {
+                u8::from(!has_base())
+            }
             _ => operand.dwords,
         }
     }

@@ -66,7 +66,9 @@ fn dpp_pattern(code: u64, target: Option<&Target>) -> Option<(&'static str, Opti
     let other_name = if has(target, Feature::HasDppRowXmask) { "row_newbcast" } else { "row_share" };
     match DPP_PATTERNS.iter().rfind(|pattern| pattern.1 <= code && pattern.0 != other_name)? {
         &(name, first, None) => (code == first).then_some((name, None)),
-        &(name, first, Some((least, most))) => (code - first <= most - least).then_some((name, Some(code - first + least))),
+        &(name, first, Some((least, most))) => {
+            (code - first <= most - least).then_some((name, Some(code - first + least)))
+        }
     }
 }
 
@@ -153,7 +155,8 @@ fn modifiers(info: &'static Info, form: Form, target: Option<&Target>) -> impl I
     let allowed = info.allowed_mods(form, target);
     let cached = allowed | info.implied_mods(target);
     let cache = |name, field: Field, style| {
- (!info.unit.is_vector_alu() && field.is_set(cached)).then_some(Modifier { name, field, style, default: 0 }) };
+        (!info.unit.is_vector_alu() && field.is_set(cached)).then_some(Modifier { name, field, style, default: 0 })
+    };
     let has_scope_bits = target.is_none() || has(target, Feature::HasScopeBits);
     let own = move |field, style| info.takes(field).then_some(Modifier { name: field.name, field, style, default: 0 });
     let renamed = |name, modifier: Option<Modifier>| modifier.map(|modifier| Modifier { name, ..modifier });

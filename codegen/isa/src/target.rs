@@ -101,7 +101,8 @@ impl Target {
             let (sign, name) = element.split_at_checked(1).ok_or_else(malformed)?;
             let value = Setting::from_sign(sign).ok_or_else(malformed)?;
             let is_on = value == Setting::On;
-            let refusal = || if is_on { hardware.lacking(name) } else { TargetError::Fixed(hardware.name(), name.into()) };
+            let refusal =
+                || if is_on { hardware.lacking(name) } else { TargetError::Fixed(hardware.name(), name.into()) };
             if let Some((setting, feature)) = self.setting(name) {
                 *setting = if is_on && !hardware.has(feature) { return Err(refusal()) } else { value };
                 continue;

@@ -9,7 +9,7 @@ use crate::ops::{self, Field, OpDecl};
 use crate::*;
 
 const DECLARATIONS: [&str; 6] = ["rule", "term", "define", "extractor", "fact", "set"];
-const TABLES: [&str; 8] = ["field", "op", "inst", "group", "operand", "family", "feature", "processor"];
+const TABLES: [&str; 9] = ["field", "op", "inst", "group", "operand", "family", "feature", "generation", "processor"];
 
 /// Whether a top-level form may open with `word`.
 pub fn is_form(word: &str) -> bool {

@@ -115,7 +115,7 @@ impl Contents<'_> {
         writer.pad_until(at.rodata.start);
         for (index, (f, code)) in functions.iter().zip(self.kernels).enumerate() {
             let entry = address(at.text.start + PAGE + code.start - at.rodata.start - index * KernelDescriptor::BYTES);
-            writer.write(&descriptor(f).to_bytes(entry));
+            writer.write(&descriptor(f, self.target).to_bytes(entry, self.target));
         }
         writer.pad_until(at.text.start);
         writer.write(self.text);

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use wavelift_ir::{Function, Module, Result};
 use wavelift_isa::{Operand, Target, abi::KernelDescriptor};
 
-use super::{CACHE_LINE, KERNEL_ALIGN, PADDING, PREFETCH_BYTES, descriptor, metadata, target_id};
+use super::{KERNEL_ALIGN, Padding, descriptor, metadata, target_id};
 
 pub fn write(module: &Module, target: &Target) -> Result<String> {
     // The assembler has no escape for a line break in a symbol, and drops the symbols that start like its own labels.
@@ -19,13 +19,14 @@ fn file(out: &mut fmt::Formatter, module: &Module, target: &Target) -> fmt::Resu
     writeln!(out, "\t.amdgcn_target \"{}\"", target_id(target))?;
     writeln!(out, "\t.amdhsa_code_object_version {}", module.code_object_version)?;
     for (index, f) in module.functions.iter().enumerate() {
-        kernel(out, f, index)?;
+        kernel(out, f, index, target)?;
     }
-    writeln!(out, "\n\t.text\n\t.balignl {CACHE_LINE}, {PADDING:#x}\n\t.fill {}, 4, {PADDING:#x}", PREFETCH_BYTES / 4)?;
+    let Padding { cache_line, prefetch_bytes, word } = Padding::of(target);
+    writeln!(out, "\n\t.text\n\t.balignl {cache_line}, {word:#x}\n\t.fill {}, 4, {word:#x}", prefetch_bytes / 4)?;
     writeln!(out, "\n\t.amdgpu_metadata\n---\n{}...\n\t.end_amdgpu_metadata", metadata::yaml(module, target))
 }
 
-fn kernel(out: &mut fmt::Formatter, f: &Function, index: usize) -> fmt::Result {
+fn kernel(out: &mut fmt::Formatter, f: &Function, index: usize, target: &Target) -> fmt::Result {
     let (name, prefix) = (symbol(&f.name), format!(".LBB{index}_"));
     writeln!(out, "\n\t.text\n\t.protected {name}\n\t.globl {name}\n\t.balign {KERNEL_ALIGN}")?;
     writeln!(out, "\t.type {name},@function\n{name}:")?;
@@ -40,12 +41,12 @@ fn kernel(out: &mut fmt::Formatter, f: &Function, index: usize) -> fmt::Result {
             writeln!(out, "{prefix}{block}:")?;
         }
         for inst in &f.code[data.code.start as usize..data.code.end as usize] {
-            writeln!(out, "\t{}", inst.with_labels(&prefix))?;
+            writeln!(out, "\t{}", inst.with_labels(&prefix, target))?;
         }
     }
     writeln!(out, "\t.size {name}, .-{name}")?;
     writeln!(out, "\n\t.rodata\n\t.balign {}\n\t.amdhsa_kernel {name}", KernelDescriptor::BYTES)?;
-    for directive in descriptor(f).directives() {
+    for directive in descriptor(f, target).directives(target) {
         writeln!(out, "\t\t.amdhsa_{} {}", directive.name, directive.value)?;
     }
     writeln!(out, "\t.end_amdhsa_kernel")

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use rmp::encode;
 use wavelift_ir::{AddressSpace, Argument, Function, Kind, Module};
-use wavelift_isa::{Target, abi::HIDDEN_ARGUMENTS};
+use wavelift_isa::{Feature, Target, abi::HIDDEN_ARGUMENTS};
 
 use super::{descriptor, descriptor_symbol, target_id};
 
@@ -61,7 +61,7 @@ fn describe(out: &mut impl Document, module: &Module, target: &Target) {
 }
 
 fn kernel(out: &mut impl Document, f: &Function, target: &Target) {
-    let descriptor = descriptor(f);
+    let descriptor = descriptor(f, target);
     let hidden = if f.resources.implicit_args { &HIDDEN_ARGUMENTS[..] } else { &[] };
     out.entry(".name", Value::Text(&f.name));
     out.entry(".symbol", Value::Text(&descriptor_symbol(f)));
@@ -81,13 +81,18 @@ fn kernel(out: &mut impl Document, f: &Function, target: &Target) {
         (".private_segment_fixed_size", descriptor.scratch_bytes),
         (".max_flat_workgroup_size", f.attributes.max_workgroup_size),
         (".wavefront_size", target.wave_size()),
-        (".sgpr_count", descriptor.total_sgprs().into()),
+        (".sgpr_count", descriptor.total_sgprs(target).into()),
         (".vgpr_count", descriptor.total_vgprs().into()),
-        (".agpr_count", descriptor.agprs.into()),
         (".sgpr_spill_count", f.resources.sgpr_spills),
         (".vgpr_spill_count", f.resources.vgpr_spills),
     ] {
         out.entry(key, Value::Number(number));
+    }
+    if target.has(Feature::HasMatrixCores) {
+        out.entry(".agpr_count", Value::Number(descriptor.agprs.into()));
+    }
+    if target.has(Feature::HasWave32) {
+        out.entry(".workgroup_processor_mode", Value::Number((!target.has(Feature::Cumode)).into()));
     }
     if let Some(size) = &f.attributes.required_workgroup_size {
         out.entry(".reqd_workgroup_size", Value::Numbers(size));

@@ -1,15 +1,15 @@
 //! Encodings of one dword where the registers and constants allow them.
 
 use wavelift_isa::Opcode::{self, *};
-use wavelift_isa::{Form, Inst, Operand, Unit, field::SIMM};
+use wavelift_isa::{Form, Inst, Operand, Target, Unit, field::SIMM};
 
 /// Replaces an instruction by a shorter one that does the same, if there is one.
 #[inline]
-pub fn shrink(inst: &mut Inst) {
+pub fn shrink(inst: &mut Inst, target: &Target) {
     let shorter = match inst.opcode.info().unit {
-        Unit::Salu => either_order(inst, with_short_immediate),
+        Unit::Salu => either_order(inst, with_short_immediate).filter(|short| target.encoding(short.opcode).is_some()),
         Unit::Valu | Unit::Transcendental if inst.mods == 0 && matches!(inst.form, Form::Full | Form::Short) => {
-            either_order(inst, in_short_form)
+            either_order(inst, |inst| in_short_form(inst, target))
         }
         _ => None,
     };
@@ -27,13 +27,14 @@ fn either_order(inst: &Inst, shorten: impl Fn(&Inst) -> Option<Inst>) -> Option<
 }
 
 #[inline]
-fn in_short_form(inst: &Inst) -> Option<Inst> {
+fn in_short_form(inst: &Inst, target: &Target) -> Option<Inst> {
     let opcode = match inst.opcode {
         VFmaF32 if inst.defs[0] == inst.uses[2] => VFmacF32,
         VFmaF64 if inst.defs[0] == inst.uses[2] => VFmacF64,
+        VFmaF16 if inst.defs[0] == inst.uses[2] => VFmacF16,
         opcode => opcode,
     };
-    Some(Inst { opcode, form: Form::Short, ..*inst }).filter(Inst::fits_short)
+    Some(Inst { opcode, form: Form::Short, ..*inst }).filter(|short| short.fits_short(target))
 }
 
 /// Trades a literal for the 16-bit immediate of SOPK.

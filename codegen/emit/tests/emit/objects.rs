@@ -4,7 +4,7 @@ use std::{fs, iter};
 
 use wavelift_emit::Emitter;
 use wavelift_ir::{AddressSpace, Argument, Module, Resources, Type};
-use wavelift_isa::Target;
+use wavelift_isa::{Feature, Target};
 
 use crate::{finished, run};
 
@@ -20,11 +20,12 @@ fn a_branch_reaches_as_far_as_its_field_and_no_further() {
     assert!(emit(0x8000).unwrap_err().message.contains("limit"));
 }
 
-fn module(code_object_version: u8) -> Module {
+fn module(code_object_version: u8, target: &Target) -> Module {
     let names = ["plain", "true", "1 \"odd\" \\ näme; #", "v0"];
+    let scratch_inputs = if target.has(Feature::HasArchitectedFlatScratch) { 0 } else { 0b111 << 8 };
     let functions = names.into_iter().zip(0..).map(|(name, index): (_, u16)| {
         let lines = ["s_cbranch_scc0 block2", ":", "v_mov_b32 v0, 0x1234", "s_cbranch_vccz block1", ":"];
-        let mut f = finished(lines, "gfx942").unwrap();
+        let mut f = finished(lines, target.name()).unwrap();
         let types = [Type::pointer(AddressSpace::GLOBAL), Type::pointer(AddressSpace::LOCAL), Type::I8];
         let argument = |(ty, offset)| Argument { name: name.into(), ty, offset, ..Argument::default() };
         f.name = name.into();
@@ -36,10 +37,10 @@ fn module(code_object_version: u8) -> Module {
             scratch_bytes: 12 * u32::from(index),
             implicit_args: index == 3,
             last_workitem_axis: index as u8 % 3,
-            inputs: [0, 0b110, 0b11111, 0b1001][usize::from(index)],
+            inputs: [0, 0b110, 0b11111, 0b1001 | scratch_inputs][usize::from(index)],
             sgprs: 34 * index,
             vgprs: 85 * index,
-            agprs: 7 * (index / 2),
+            agprs: if target.has(Feature::HasMatrixCores) { 7 * (index / 2) } else { 0 },
             ..Resources::default()
         };
         f
@@ -50,16 +51,19 @@ fn module(code_object_version: u8) -> Module {
 #[test]
 #[ignore = "needs llvm-mc-22, llvm-objdump-22, llvm-readelf-22 and ld.lld-22"]
 fn llvm_makes_the_same_of_the_listing() {
-    for (id, version) in [("gfx942", 6), ("gfx942:sramecc+:xnack-", 5)] {
-        let (target, module, mut emitter) = (Target::parse(id).unwrap(), module(version), Emitter::default());
+    let plain = Target::processors().map(|name| (name, "", 6));
+    let varied =
+        [("gfx942", "+sramecc,-xnack", 5), ("gfx900", "-xnack", 5), ("gfx1100", "+wavefrontsize64,+cumode", 5)];
+    for (name, features, version) in plain.chain(varied) {
+        let target = Target::parse(name).unwrap().with_features(features).unwrap();
+        let (module, mut emitter) = (module(version, &target), Emitter::default());
         let directory = tempfile::tempdir().unwrap();
         let (run, path) = (|command: &str| run(directory.path(), command), |name| directory.path().join(name));
         fs::write(path("own.s"), emitter.assembly(&module, &target).unwrap()).unwrap();
         fs::write(path("own.o"), emitter.object(&module, &target).unwrap()).unwrap();
         fs::write(path("own.so"), emitter.code_object(&module, &target).unwrap()).unwrap();
-        let features = if version == 5 { "+sramecc,-xnack" } else { "" };
         run(&format!(
-            "llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu=gfx942 -mattr={features} -filetype=obj own.s -o llvm.o"
+            "llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu={name} -mattr={features} -filetype=obj own.s -o llvm.o"
         ));
         run("ld.lld-22 -shared own.o -o linked.so");
         run("llvm-readelf-22 --all --hash-symbols own.so");

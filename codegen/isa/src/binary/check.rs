@@ -12,8 +12,9 @@ pub fn operands(inst: &Inst, target: &Target) -> Result<(), InstError> {
         use Accepts::*;
         let is_allowed = match operand {
             Operand::None if row.slot == Slot::Address => {
- let is_free = info.format == Format::Scratch && target.has(Feature::HasArchitectedFlatScratch);
- is_free || inst.dwords(row, target) == 0 }
+                let is_free = info.format == Format::Scratch && target.has(Feature::HasArchitectedFlatScratch);
+                is_free || inst.dwords(row, target) == 0
+            }
             Operand::None => row.optional || row.slot == Slot::Implicit,
             Operand::Reg(reg) if row.accepts == Vcc => reg == Reg::VCC || reg == target.vcc(),
             Operand::Reg(reg) => {
@@ -51,7 +52,7 @@ fn register(reg: Reg, dwords: u8, target: &Target) -> Result<(), InstError> {
         File::Accumulator if !target.has(Feature::HasMatrixCores) => false,
         _ => end <= 256 && (dwords == 1 || reg.index & 1 == 0 || !target.has(Feature::HasAlignedVgprTuples)),
     };
-    if is_legal && reg.dwords == dwords { Ok(()) } else { Err(InstError::Register) }
+    if is_legal && reg.dwords == dwords && dwords != 0 { Ok(()) } else { Err(InstError::Register) }
 }
 
 /// The bus carries a value once, however often it is read. M0 reaches a lane select by another way.

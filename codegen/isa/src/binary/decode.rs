@@ -85,7 +85,9 @@ impl Reader {
         let file = match row.accepts {
             Accepts::Sgpr | Accepts::SgprOrConstant | Accepts::SgprOrInline | Accepts::Mask => File::Scalar,
             Accepts::Agpr => File::Accumulator,
-            Accepts::VgprOrAgpr | Accepts::VgprOrAgprOrInline if accumulator.is_some_and(|bit| self.flag(bit)) => File::Accumulator,
+            Accepts::VgprOrAgpr | Accepts::VgprOrAgprOrInline if accumulator.is_some_and(|bit| self.flag(bit)) => {
+                File::Accumulator
+            }
             _ => File::Vector,
         };
         let reg = |file, index: u16| Operand::Reg(Reg { file, index: index as u8, dwords });
@@ -94,9 +96,11 @@ impl Reader {
             Coding::OrVcc(bit) if !self.flag(bit) => Operand::Reg(self.vcc),
             Coding::Enabled(bit) if !self.flag(bit) => Operand::None,
             Coding::OrOff(off) if self.take(bits) == off.into() => Operand::None,
-Coding::OrZero if self.take(bits) == NULL.into() => Operand::Const(0),
+            Coding::OrZero if self.take(bits) == NULL.into() => Operand::Const(0),
             Coding::OrScalar(bit) if !self.flag(bit) => reg(file, self.take(bits)),
-            Coding::Register | Coding::OrVcc(_) | Coding::Enabled(_) | Coding::OrOff(_) | Coding::OrZero => reg(file, self.take(bits)),
+            Coding::Register | Coding::OrVcc(_) | Coding::Enabled(_) | Coding::OrOff(_) | Coding::OrZero => {
+                reg(file, self.take(bits))
+            }
             Coding::Aligned(shift) => reg(file, self.take(bits) << shift),
             Coding::Relative => Operand::Relative(self.take(bits) as i16),
             Coding::Source | Coding::OrScalar(_) => match self.take(bits) {

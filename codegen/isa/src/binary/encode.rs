@@ -101,7 +101,9 @@ struct Writer {
 impl Writer {
     #[inline]
     fn operand(&mut self, place: Place, row: &OperandInfo, operand: Operand) -> Result<(), InstError> {
-        if let (Operand::Reg(reg), Accepts::VgprOrAgpr | Accepts::VgprOrAgprOrInline, Some(bit)) = (operand, row.accepts, place.accumulator) {
+        if let (Operand::Reg(reg), Accepts::VgprOrAgpr | Accepts::VgprOrAgprOrInline, Some(bit)) =
+            (operand, row.accepts, place.accumulator)
+        {
             self.put(Bits(bit, 1), u64::from(reg.file == File::Accumulator))?;
         }
         let value = match (place.coding, operand) {

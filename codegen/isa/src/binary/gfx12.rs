@@ -4,9 +4,9 @@ use super::gfx9::{SOP1, SOP2, SOPC, SOPK, SOPP, VOP1, VOP1_DPP, VOP2, VOP2_DPP, 
 use super::gfx11::{self, DS, VOP3, VOP3P};
 use super::layout::Coding::*;
 use super::layout::{Bits, Layout, Layouts, NULL, Piece, layout, part, whole};
+use crate::Format;
 use crate::Slot::*;
 use crate::field::*;
-use crate::Format;
 
 #[rustfmt::skip]
 pub static LAYOUTS: Layouts = Layouts::new(&[

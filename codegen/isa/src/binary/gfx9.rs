@@ -17,16 +17,19 @@ const fn all(scratch: &'static Layout) -> [&'static Layout; 23] {
     ]
 }
 
-pub const SOP1: Layout =
-    layout(Format::Sop1, 4, 0xbe80_0000, Bits(8, 8), &[part(SIMM, 0, 8, 0)]).with(Dst, 16, 7, Register).with(Src0, 0, 8, Source);
-pub const SOPC: Layout =
-    layout(Format::Sopc, 4, 0xbf00_0000, Bits(16, 7), &[part(SIMM, 0, 4, 8)]).with(Src0, 0, 8, Source).with(Src1, 8, 8, Source);
+pub const SOP1: Layout = layout(Format::Sop1, 4, 0xbe80_0000, Bits(8, 8), &[part(SIMM, 0, 8, 0)])
+    .with(Dst, 16, 7, Register)
+    .with(Src0, 0, 8, Source);
+pub const SOPC: Layout = layout(Format::Sopc, 4, 0xbf00_0000, Bits(16, 7), &[part(SIMM, 0, 4, 8)])
+    .with(Src0, 0, 8, Source)
+    .with(Src1, 8, 8, Source);
 pub const SOP2: Layout =
     Layout { format: Format::Sop2, fixed: 0x8000_0000, opcode: Bits(23, 7), ..SOPC }.with(Dst, 16, 7, Register);
 pub const SOPK: Layout = layout(Format::Sopk, 4, 0xb000_0000, Bits(23, 5), &[whole(SIMM, 0)])
     .with(Dst, 16, 7, Register)
     .with(Src0, 16, 7, Register);
-pub const SOPP: Layout = layout(Format::Sopp, 4, 0xbf80_0000, Bits(16, 7), &[whole(SIMM, 0)]).with(Label, 0, 16, Relative);
+pub const SOPP: Layout =
+    layout(Format::Sopp, 4, 0xbf80_0000, Bits(16, 7), &[whole(SIMM, 0)]).with(Label, 0, 16, Relative);
 
 /// With only an SGPR for an offset. The encoder has no need of it.
 const SMEM_REGISTER: Layout = layout(Format::Smem, 8, 0xc000_0000, Bits(18, 8), &[whole(SC0, 16)])
@@ -85,15 +88,22 @@ const VOPC_SDWA: Layout = Layout { pieces: SDWA_PIECES.split_at(4).1, ..sdwa(VOP
 
 /// A second result takes the place of `abs` and `op_sel`, and a truth table that of the float modifiers.
 const VOP3_PIECES: &[Piece] = &[
-    whole(ABS, 8), whole(OP_SEL, 11), whole(CLAMP, 15), whole(OMOD, 59), whole(NEG, 61),
-    part(BITOP3, 0, 3, 61), part(BITOP3, 3, 3, 8), part(BITOP3, 6, 2, 59),
+    whole(ABS, 8),
+    whole(OP_SEL, 11),
+    whole(CLAMP, 15),
+    whole(OMOD, 59),
+    whole(NEG, 61),
+    part(BITOP3, 0, 3, 61),
+    part(BITOP3, 3, 3, 8),
+    part(BITOP3, 6, 2, 59),
 ];
-pub const VOP3: Layout = Layout { first_vop1: 0x140, ..layout(Format::Vop3, 8, 0xd000_0000, Bits(16, 10), VOP3_PIECES) }
-.with(Dst, 0, 8, Register)
-.with(Carry, 8, 7, Register)
-.with(Src0, 32, 9, Source)
-.with(Src1, 41, 9, Source)
-.with(Src2, 50, 9, Source);
+pub const VOP3: Layout =
+    Layout { first_vop1: 0x140, ..layout(Format::Vop3, 8, 0xd000_0000, Bits(16, 10), VOP3_PIECES) }
+        .with(Dst, 0, 8, Register)
+        .with(Carry, 8, 7, Register)
+        .with(Src0, 32, 9, Source)
+        .with(Src1, 41, 9, Source)
+        .with(Src2, 50, 9, Source);
 /// The mixed-precision instructions keep `abs` where the others keep `neg_hi`.
 pub const VOP3P: Layout = Layout {
     format: Format::Vop3p,

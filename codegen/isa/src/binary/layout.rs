@@ -1,8 +1,8 @@
 //! How a bit layout is described. An instruction's dwords are taken as one little-endian word.
 
+use super::{gfx9, gfx11, gfx12};
 use crate::field::*;
 use crate::{Encoding, Family, Feature, Form, Format, Info, Slot, Target};
-use super::{gfx9, gfx11, gfx12};
 
 /// The operand code that stands for the literal.
 pub const LITERAL: u16 = 255;

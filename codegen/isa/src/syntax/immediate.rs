@@ -76,7 +76,8 @@ impl List {
             let (name, value) = word.strip_suffix(')')?.split_once('(')?;
             let field = self.parts.iter().find(|field| field.name == name)?;
             let value = field.named(value).map(|bits| field.get(bits)).or_else(|| integer(value)?.try_into().ok())?;
-            Some(field.set(bits, value)).filter(|&bits| field.get(bits) == value && self.unpack(self.pack(bits)) == bits)
+            Some(field.set(bits, value))
+                .filter(|&bits| field.get(bits) == value && self.unpack(self.pack(bits)) == bits)
         };
         let bits = words.filter(|&word| word != "|").try_fold(self.default, |bits, word| set(bits, word).ok_or(word));
         bits.map(|bits| self.pack(bits))

@@ -68,7 +68,9 @@ impl Inst {
         let encoding = target.and_then(|target| target.encoding(opcode));
         let is_short = match form {
             None if encoding.map_or(opcode.info().short_only, |encoding| encoding.short_only) => true,
-            None => target.copied().or_else(|| Target::parse("gfx942").ok()).is_some_and(|target| inst.fits_short(&target)),
+            None => {
+                target.copied().or_else(|| Target::parse("gfx942").ok()).is_some_and(|target| inst.fits_short(&target))
+            }
             Some(_) => false,
         };
         if is_short {
@@ -96,12 +98,14 @@ impl Inst {
             inst.mods = list.read(&mut words).or_else(|word| expect(None, "a part of the immediate", word))?;
         } else if info.takes(SIMM) {
             let word = leading.or_else(|| words.next()).unwrap_or_default();
-            let simm = integer(word).or_else(|| hardware_register(word)).filter(|simm| (-0x8000..=0xffff).contains(simm));
+            let simm =
+                integer(word).or_else(|| hardware_register(word)).filter(|simm| (-0x8000..=0xffff).contains(simm));
             inst.mods = SIMM.of(expect(simm, "a 16-bit number", word)? as u64);
         }
         for word in words {
             let read = |modifier: Modifier| Some((modifier.field, modifier_value(&modifier, word)?));
-            let set = modifiers(info, form, target).find_map(read).and_then(|(field, value)| inst.set_field(field, value));
+            let set =
+                modifiers(info, form, target).find_map(read).and_then(|(field, value)| inst.set_field(field, value));
             expect(set, "a modifier of this instruction", word)?;
         }
         inst.mods &= !info.implied_mods(target);
@@ -123,7 +127,8 @@ fn words(line: &str) -> impl Iterator<Item = &str> + Clone {
 fn opcode(mnemonic: &str, returns: bool, target: Option<&Target>) -> Option<(Opcode, Option<Form>)> {
     let suffixed = SUFFIXES.iter().find_map(|&(form, suffix)| Some((mnemonic.strip_suffix(suffix)?, Some(form))));
     let (name, form) = suffixed.unwrap_or((mnemonic, None));
-    let is_spelt = |&opcode: &Opcode| target.and_then(|target| target.encoding(opcode)).is_some_and(|own| own.mnemonic == name);
+    let is_spelt =
+        |&opcode: &Opcode| target.and_then(|target| target.encoding(opcode)).is_some_and(|own| own.mnemonic == name);
     let plain = target.and_then(|_| Opcode::ALL.iter().copied().find(is_spelt)).or_else(|| Opcode::named(name))?;
     let returning = if returns { Opcode::named(&format!("{}_rtn", plain.info().name)) } else { None };
     let (opcode, info) = (returning.unwrap_or(plain), plain.info());
@@ -164,9 +169,15 @@ impl Inst {
             }
             Some(value) => Operand::Const(integer_bits(row, value)?),
             None if word == "off" => Operand::None,
-            None if word == "null" && row.slot == Slot::Offset && self.opcode.info().format == Format::Smem => Operand::None,
-            None if word == "null" && row.slot == Slot::Offset && has(target, Feature::HasCacheScopes) => Operand::Const(0),
-            None => register(word, dwords, target).map(Operand::Reg).or_else(|| float_bits(row, word).map(Operand::Const))?,
+            None if word == "null" && row.slot == Slot::Offset && self.opcode.info().format == Format::Smem => {
+                Operand::None
+            }
+            None if word == "null" && row.slot == Slot::Offset && has(target, Feature::HasCacheScopes) => {
+                Operand::Const(0)
+            }
+            None => register(word, dwords, target)
+                .map(Operand::Reg)
+                .or_else(|| float_bits(row, word).map(Operand::Const))?,
         };
         self.set_slot(row.slot, operand);
         Some(())
@@ -191,7 +202,8 @@ fn register(word: &str, wanted: u8, target: Option<&Target>) -> Option<Reg> {
         return Some(Reg { file: File::Scalar, index, dwords: if dwords == 0 { wanted } else { dwords } });
     }
     let sgprs = target.map_or(Reg::VCC.index, |target| target.max_sgprs() as u8);
-    let numbered = FILE_LETTERS.map(|(file, letter)| (file, letter, 0..=if file == File::Scalar { sgprs - 1 } else { 255 }));
+    let numbered =
+        FILE_LETTERS.map(|(file, letter)| (file, letter, 0..=if file == File::Scalar { sgprs - 1 } else { 255 }));
     let mut files = numbered.into_iter().chain([(File::Scalar, "ttmp", TTMPS.start..=TTMPS.end - 1)]);
     let (file, number, all) = files.find_map(|(file, name, all)| Some((file, word.strip_prefix(name)?, all)))?;
     let range = number.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')?.split_once(':'));
@@ -245,7 +257,9 @@ fn modifier_value(modifier: &Modifier, word: &str) -> Option<i128> {
             let hint = argument?.strip_prefix(prefix)?;
             position(&names, hint).or((hint == "BYPASS").then_some(BYPASS.into()))
         }
-        Style::Number | Style::Always | Style::Named => position(modifier.field.values, argument?).or_else(|| integer(argument?)),
+        Style::Number | Style::Always | Style::Named => {
+            position(modifier.field.values, argument?).or_else(|| integer(argument?))
+        }
     }
 }
 

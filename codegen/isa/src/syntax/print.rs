@@ -67,7 +67,13 @@ impl Inst {
         self.write_operands(f, label_prefix, target, false)
     }
 
-    fn write_operands(&self, f: &mut Formatter, label_prefix: &str, target: Option<&Target>, hides_mask: bool) -> fmt::Result {
+    fn write_operands(
+        &self,
+        f: &mut Formatter,
+        label_prefix: &str,
+        target: Option<&Target>,
+        hides_mask: bool,
+    ) -> fmt::Result {
         let info = self.opcode.info();
         let (mut mods, mut separator) = (self.mods | info.implied_mods(target), " ");
         if leads_with_immediate(info) {
@@ -84,7 +90,9 @@ impl Inst {
                     mods = OFFSET.set(mods, 0);
                 }
                 Operand::Label(block) => write!(f, "{label_prefix}{block}")?,
-                Operand::Const(0) if row.slot == Slot::Offset && has(target, Feature::HasCacheScopes) => f.write_str("null")?,
+                Operand::Const(0) if row.slot == Slot::Offset && has(target, Feature::HasCacheScopes) => {
+                    f.write_str("null")?
+                }
                 operand => self.write_with_signs(f, row, operand, target)?,
             }
         }
@@ -103,7 +111,13 @@ impl Inst {
         Ok(())
     }
 
-    fn write_with_signs(&self, f: &mut Formatter, row: &OperandInfo, operand: Operand, target: Option<&Target>) -> fmt::Result {
+    fn write_with_signs(
+        &self,
+        f: &mut Formatter,
+        row: &OperandInfo,
+        operand: Operand,
+        target: Option<&Target>,
+    ) -> fmt::Result {
         let has = |bits: u64| row.source().is_some_and(|index| bits >> index & 1 != 0);
         let is_negated = has(NEG.get(self.mods)) && !lists_signs(self.opcode.info());
         let (open, close) = match (is_negated, has(ABS.get(self.mods)), operand) {
@@ -137,7 +151,8 @@ fn write_register(f: &mut Formatter, reg: Reg, target: Option<&Target>) -> fmt::
     if let Some(name) = reg.special_name(target) {
         return f.write_str(name);
     }
-    let (file, first) = if reg.is_ttmp() { ("ttmp", reg.index - TTMPS.start) } else { (FILE_LETTERS[reg.file as usize].1, reg.index) };
+    let (file, first) =
+        if reg.is_ttmp() { ("ttmp", reg.index - TTMPS.start) } else { (FILE_LETTERS[reg.file as usize].1, reg.index) };
     match i32::from(reg.dwords) {
         1 => write!(f, "{file}{first}"),
         dwords => write!(f, "{file}[{first}:{}]", i32::from(first) + dwords - 1),
@@ -154,7 +169,13 @@ fn write_constant(f: &mut Formatter, row: &OperandInfo, bits: u64) -> fmt::Resul
     }
 }
 
-fn write_modifier(f: &mut Formatter, modifier: &Modifier, mods: u64, is_needed: bool, target: Option<&Target>) -> fmt::Result {
+fn write_modifier(
+    f: &mut Formatter,
+    modifier: &Modifier,
+    mods: u64,
+    is_needed: bool,
+    target: Option<&Target>,
+) -> fmt::Result {
     let &Modifier { name, field, style, default } = modifier;
     let value = field.get(mods);
     match style {

@@ -132,7 +132,9 @@ fn target_ids_and_features_parse() {
     assert_eq!(Target::from_elf_flags(target.elf_flags()), Some(target));
     assert!(!target.with_features("-hasMovB64").unwrap().has(Feature::HasMovB64));
     assert!(target.with_features("+hasScalarFloats").is_err());
-    assert!(target.with_features("-hasAlignedVgprTuples").is_err() && target.with_features("+wavefrontsize32").is_err());
+    assert!(
+        target.with_features("-hasAlignedVgprTuples").is_err() && target.with_features("+wavefrontsize32").is_err()
+    );
     let rdna = Target::parse("gfx1100").unwrap();
     assert_eq!((rdna.wave_size(), rdna.elf_flags(), rdna.xnack), (32, 0x41, Setting::Off));
     assert_eq!(rdna.with_features("-wavefrontsize32,+wavefrontsize64,+cumode").unwrap().wave_size(), 64);
@@ -146,7 +148,8 @@ fn target_ids_and_features_parse() {
 fn llvm_assembles_every_sample_to_the_same_bytes() {
     for target in targets() {
         let samples = samples::all(&target);
-        let mut own: Vec<_> = samples.iter().map(|inst| (inst.on(&target).to_string(), bytes(inst, &target).unwrap())).collect();
+        let mut own: Vec<_> =
+            samples.iter().map(|inst| (inst.on(&target).to_string(), bytes(inst, &target).unwrap())).collect();
         for line in PAIRS.into_iter().filter(|_| target.wave_size() == 32) {
             own.push((line.into(), Vec::new()));
             Dual::parse(line, &target).unwrap().encode(&target).unwrap().append_to(&mut own.last_mut().unwrap().1);

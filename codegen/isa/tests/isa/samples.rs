@@ -1,7 +1,9 @@
 //! Every instruction in every form, with each operand and each modifier varied in turn.
 
 use wavelift_isa::field::*;
-use wavelift_isa::{Accepts, Encoded, Family, File, Form, Format, Inst, Opcode, Operand, OperandInfo, Reg, Slot, Target};
+use wavelift_isa::{
+    Accepts, Encoded, Family, File, Form, Format, Inst, Opcode, Operand, OperandInfo, Reg, Slot, Target,
+};
 
 pub fn all(target: &Target) -> Vec<Inst> {
     let mut samples = Vec::new();
@@ -65,6 +67,9 @@ fn operand_variants(inst: Inst, target: Target) -> impl Iterator<Item = Inst> {
         let registers = places.map(move |(file, index)| register(file, index, inst.dwords(row, &target)));
         let minus_two = u64::MAX >> (64 - row.constant_width()) & !1;
         let constants = [64, minus_two, 0x3118, 0x4080_0000, 0x4059 << 48, 0xbff0 << 48].map(Operand::Const);
+        // The assembler takes this for an inline f16 here, though the operand need not be one.
+        let is_misread = ["mix", "class_f16", "ldexp_f16"].iter().any(|part| inst.opcode.info().name.contains(part));
+        let constants = constants.into_iter().filter(move |&bits| !is_misread || bits != Operand::Const(0x3118));
         let choices = registers.chain(constants).chain([Operand::None]);
         choices.map(move |operand| match with(inst, row.slot, operand) {
             inst if inst.opcode.info().format == Format::Global && operand == Operand::None => {

@@ -1,8 +1,8 @@
 //! How many registers a kernel may have, and where its spill slots lie.
 
 use wavelift_ir::{Function, Resources};
-use wavelift_isa::abi::{ACCUMULATOR_ALIGN, MAX_SGPRS, REGISTER_BLOCK, RESERVED_SGPRS};
-use wavelift_isa::{Feature, Reg, Target};
+use wavelift_isa::abi::ACCUMULATOR_ALIGN;
+use wavelift_isa::{Reg, Target};
 use wavelift_regalloc::{Allocation, FILE_SIZE, Machine, Register, RegisterSet};
 
 use super::{AllocateOptions, Bank, PerBank};
@@ -10,11 +10,8 @@ use super::{AllocateOptions, Bank, PerBank};
 /// VCC, as the allocator numbers it.
 pub const VCC: Register = Reg::VCC.index as Register;
 
-/// The waves of a workgroup are spread over this many register files.
-const SIMDS_PER_UNIT: u32 = 4;
-
 /// The register counts past which a wave of occupancy is lost.
-const SGPR_TIERS: [Register; 2] = [94, MAX_SGPRS];
+const SGPR_TIERS: [Register; 2] = [94, 102];
 const VGPR_TIERS: [Register; 7] = [64, 72, 80, 96, 128, 168, 256];
 /// The largest offset that a scratch access holds.
 const MAX_SCRATCH_OFFSET: u32 = 4095;
@@ -33,11 +30,10 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(f: &Function, target: &Target, options: &AllocateOptions, needs_agprs: bool) -> Self {
-        let files = if target.has(Feature::HasMatrixCores) { 2 } else { 1 };
-        let waves = f.attributes.max_workgroup_size.div_ceil(target.wave_size() * SIMDS_PER_UNIT).max(1);
-        let share = (files * u32::from(FILE_SIZE) / waves) as u16 / REGISTER_BLOCK * REGISTER_BLOCK;
+        let waves = f.attributes.max_workgroup_size.div_ceil(target.wave_size() * target.simds_per_workgroup());
+        let (share, most) = (target.max_vgprs(waves), target.max_sgprs());
         let vector = options.max_vgprs.map_or(share, |max| share.min(max));
-        let sgprs = options.max_sgprs.map_or(MAX_SGPRS, |max| max.saturating_sub(RESERVED_SGPRS).min(MAX_SGPRS));
+        let sgprs = options.max_sgprs.map_or(most, |max| max.saturating_sub(target.reserved_sgprs()).min(most));
         let agprs =
             if needs_agprs { vector.saturating_sub((vector / 2).next_multiple_of(ACCUMULATOR_ALIGN)) } else { 0 };
         Self { sgprs, vector, agprs, has_scratch_pointer: false, lanes: target.wave_size() }
