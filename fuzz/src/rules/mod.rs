@@ -22,6 +22,7 @@ mod meaning;
 mod operator;
 mod plan;
 mod prove;
+mod refute;
 mod report;
 mod run;
 mod search;
@@ -43,7 +44,7 @@ use wavelift_isle::{FunctionId, Operation, OperationId, PatternKind, Program, Ru
 use self::contract::Progress;
 pub use self::counterexample::Counterexample;
 use self::plan::Plan;
-use self::prove::Finding;
+use self::refute::Finding;
 pub use self::report::{Report, Verdict};
 use self::run::Run;
 use self::search::Cases;
@@ -81,7 +82,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { seed: 0, cases: 2000, shapes: 64, timeout: Duration::from_secs(5) }
+        Self { seed: 0, cases: 2000, shapes: 64, timeout: Duration::from_secs(10) }
     }
 }
 

@@ -5,27 +5,18 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 use wavelift_ir::Type;
-use wavelift_semantics::{Detail, Domain, Smt, Term, Word};
+use wavelift_semantics::{Domain, Smt, Term, Word};
 
 use super::plan::Plan;
+use super::refute::{Finding, Goal, VALUE_LIMIT};
 use super::shape::Shape;
-use super::solver::{Answer, Solver};
+use super::solver::{Answer, Question, Solver};
 use super::tape::Tape;
 use super::world::{Key, Outcome, Stop, World};
 use super::{Case, Checker};
 
 /// The most ways through the decisions of one shape.
 const PATH_LIMIT: usize = 20_000;
-/// The most values that are followed for a number that decides the form of a result.
-const VALUE_LIMIT: usize = 130;
-
-/// What the solver makes of one shape.
-pub enum Finding {
-    Proved,
-    /// Inputs on which the rule seems wrong.
-    Suspect(Vec<(Key, u128)>),
-    Unproved(String),
-}
 
 /// One way through the decisions.
 struct Path<'a, 's> {
@@ -44,8 +35,7 @@ struct State<'a> {
     /// The conditions that the answers make true.
     assumed: Vec<Term<'a>>,
     inputs: Vec<(Key, Term<'a>)>,
-    /// Conditions under which the rule is wrong.
-    goals: Vec<Term<'a>>,
+    goals: Vec<Goal<'a>>,
     error: Option<io::Error>,
 }
 
@@ -85,10 +75,10 @@ pub fn shape(checker: &Checker, plan: &Plan, shape: &Shape, solver: &mut Solver)
         let State { trail: taken, inputs, mut goals, error, .. } = path.state.into_inner();
         error.map_or(Ok(()), Err)?;
         if matches!(outcome, Err(Stop::Fault(_) | Stop::Unknown(_))) {
-            goals.push(reached);
+            goals.push(Goal { reached, fails: reached.like(1) });
         }
         for goal in goals {
-            match (refute(&mut solver.borrow_mut(), goal, &inputs)?, &outcome) {
+            match (goal.refute(&mut solver.borrow_mut(), &inputs)?, &outcome) {
                 (Finding::Proved, _) => {}
                 (_, Err(Stop::Unknown(reason))) => return Ok(Finding::Unproved(reason.clone())),
                 (finding, _) => return Ok(finding),
@@ -100,26 +90,6 @@ pub fn shape(checker: &Checker, plan: &Plan, shape: &Shape, solver: &mut Solver)
         trail.push(false);
     }
     Ok(Finding::Unproved(format!("a shape has more than the limit of {PATH_LIMIT} paths")))
-}
-
-/// Most rules hold whatever the costly operations compute, so the solver first sees those as unknown functions.
-fn refute(solver: &mut Solver, goal: Term, inputs: &[(Key, Term)]) -> io::Result<Finding> {
-    if solver.ask(goal, &[], Detail::Opaque)? == Answer::Never {
-        return Ok(Finding::Proved);
-    }
-    if goal.is_approximate() {
-        return Ok(Finding::Unproved("it depends on an approximate instruction".into()));
-    }
-    let (keys, terms): (Vec<_>, Vec<_>) = inputs.iter().copied().unzip();
-    let mut answer = solver.ask(goal, &[], Detail::Exact)?;
-    if matches!(answer, Answer::Example(_)) {
-        answer = solver.ask(goal, &terms, Detail::Exact)?;
-    }
-    Ok(match answer {
-        Answer::Never => Finding::Proved,
-        Answer::Example(values) => Finding::Suspect(keys.into_iter().zip(values).collect()),
-        Answer::Unknown => Finding::Unproved("timeout".into()),
-    })
 }
 
 impl<'a> Path<'a, '_> {
@@ -180,7 +150,7 @@ impl<'a> World for Path<'a, '_> {
             return Ok(constant as u64);
         }
         for _ in 0..VALUE_LIMIT {
-            let answer = self.solver.borrow_mut().ask(self.condition(), &[word], Detail::Exact);
+            let answer = self.solver.borrow_mut().ask(Question { shown: &[word], ..self.condition().into() });
             match answer.map_err(|error| self.state.borrow_mut().error = Some(error)) {
                 Ok(Answer::Never) => return Err(Stop::Unfit),
                 Ok(Answer::Example(values)) if self.decide(word.is(values[0] as u64)) => return Ok(values[0] as u64),
@@ -192,9 +162,9 @@ impl<'a> World for Path<'a, '_> {
     }
 
     fn require(&self, condition: Term<'a>, _: &'static str) -> Outcome<()> {
-        let goal = self.condition() & !condition;
+        let goal = Goal { reached: self.condition(), fails: !condition };
         let mut state = self.state.borrow_mut();
-        if state.made >= state.given && !goal.is_known_zero() {
+        if state.made >= state.given && !goal.fails.is_known_zero() {
             state.goals.push(goal);
         }
         Ok(())

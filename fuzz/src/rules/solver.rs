@@ -6,11 +6,30 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use wavelift_semantics::{Detail, Smt, Term};
+use wavelift_semantics::{Detail, Smt, Term, Word};
 
 const PROGRAM: &str = "z3";
 /// Sums of products are put in a normal form first, since no SAT solver sees that two multipliers agree.
 const TACTIC: &str = "(then simplify propagate-values solve-eqs (using-params simplify :som true) fpa2bv qfbv)";
+
+const BRIEF: Duration = Duration::from_millis(300);
+
+/// Whether the one-bit `goal` can be 1.
+#[derive(Clone, Copy)]
+pub struct Question<'a> {
+    pub goal: Term<'a>,
+    /// Variables that are given values.
+    pub fixed: &'a [(Term<'a>, u64)],
+    /// The terms whose values an example should have.
+    pub shown: &'a [Term<'a>],
+    pub detail: Detail,
+}
+
+impl<'a> From<Term<'a>> for Question<'a> {
+    fn from(goal: Term<'a>) -> Self {
+        Self { goal, fixed: &[], shown: &[], detail: Detail::Exact }
+    }
+}
 
 /// Whether a goal can hold.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,22 +60,35 @@ impl<'a> Solver<'a> {
         Ok(Self { process, input, output: BufReader::new(output), cache, timeout })
     }
 
-    /// Whether the one-bit `goal` can be 1, and if so with what values of `shown`.
-    pub fn ask(&mut self, goal: Term, shown: &[Term], detail: Detail) -> io::Result<Answer> {
-        let smt = Smt::default();
-        let (goal, shown) = smt.isolate(goal, shown, detail);
-        if goal.as_constant() == Some(0) {
+    /// Asks a question, with all the time that is allowed.
+    pub fn ask(&mut self, question: Question) -> io::Result<Answer> {
+        self.ask_within(question, self.timeout)
+    }
+
+    /// Asks a question that is worth splitting if it is not easy.
+    pub fn ask_briefly(&mut self, question: Question) -> io::Result<Answer> {
+        self.ask_within(question, BRIEF)
+    }
+
+    fn ask_within(&mut self, question: Question, timeout: Duration) -> io::Result<Answer> {
+        let (smt, Question { goal, fixed, shown, detail }) = (Smt::default(), question);
+        let others: Vec<_> = shown.iter().copied().chain(fixed.iter().map(|(variable, _)| *variable)).collect();
+        let (goal, mut terms) = smt.isolate(goal, &others, detail);
+        if goal.is_known_zero() {
             return Ok(Answer::Never);
         }
-        let names: Vec<_> = shown.iter().map(Term::to_string).collect();
-        let script =
-            format!("{}(assert (= {goal} #b1))\n; {names:?}\n", smt.definitions(&[&shown[..], &[goal]].concat()));
+        let names: Vec<_> = terms[..shown.len()].iter().map(Term::to_string).collect();
+        terms.push(goal);
+        let values = fixed.iter().map(|(_, value)| *value).chain([1]);
+        let assert = |(term, value): (&Term, u64)| format!("(assert (= {term} (_ bv{value} {})))\n", term.width());
+        let assertions: String = terms[shown.len()..].iter().zip(values).map(assert).collect();
+        let check = format!("(check-sat-using (try-for {TACTIC} {}))", timeout.as_millis());
+        // The names are part of the question, and so of its key in the cache.
+        let script = format!("(push)\n{}{assertions}; {names:?}\n{check}", smt.definitions(&terms));
         if let Some(answer) = self.cache.lock().expect("no thread panics").get(&script) {
             return Ok(answer.clone());
         }
-        let limit = self.timeout.as_millis();
-        let answer = match self.say(&format!("(push)\n{script}(check-sat-using (try-for {TACTIC} {limit}))"))?.as_str()
-        {
+        let answer = match self.say(&script)?.as_str() {
             "unsat" => Answer::Never,
             "unknown" => Answer::Unknown,
             "sat" => Answer::Example(names.iter().map(|name| self.value(name)).collect::<io::Result<_>>()?),

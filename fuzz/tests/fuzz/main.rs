@@ -1,8 +1,11 @@
-//! Seeded tests on random kernels.
+//! Seeded tests on random kernels, and of the rules.
 
 mod control_flow;
 mod differential;
 mod graphs;
+mod memory_model;
+mod planted;
+mod rules;
 mod schedule;
 
 /// How many kernels a test tries: `quick`, unless the environment variable `WAVELIFT_FUZZ_CASES` says otherwise.

@@ -1,76 +1,159 @@
 //! Copies one question into an arena of its own, so that equal questions print alike.
 
+use std::cell::RefCell;
+
 use cranelift_entity::SecondaryMap;
 
 use super::{Kind, Node, Smt, Term};
-use crate::{Binary, Domain, FloatOp, Word};
+use crate::Sign::{Signed, Unsigned};
+use crate::generic::WIDEST;
+use crate::{Binary, FloatOp, Sign, Word, integer};
+
+/// Products are built from those of two words of this width.
+const LIMB: u32 = 32;
 
 /// How much a solver is told of the operations that are costly for it: float arithmetic, products and quotients.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
     /// All.
     Exact,
-    /// Only that equal operands give equal results. A goal that cannot hold then cannot hold at all.
+    /// Only that equal operands give equal results, and how each width and sign follows from one. A goal that cannot hold
+    /// then cannot hold at all.
     Opaque,
+}
+
+/// The operations that have been replaced by variables: each with its operands and its result.
+struct Unknowns<'a> {
+    smt: &'a Smt,
+    calls: RefCell<Vec<(Kind, Vec<Term<'a>>, Term<'a>)>>,
 }
 
 impl Smt {
     /// Copies a one-bit `goal` and some `others` from another arena.
     pub fn isolate<'a>(&'a self, goal: Term, others: &[Term], detail: Detail) -> (Term<'a>, Vec<Term<'a>>) {
         let from = goal.smt.arena.borrow();
-        let mut copies = SecondaryMap::<_, Option<Term>>::new();
-        let mut opaque: Vec<(Kind, Vec<Term>, Term)> = Vec::new();
-        let mut consistent = Domain::constant(&self, 1, 1);
+        let (mut copies, unknowns) =
+            (SecondaryMap::<_, Option<Term>>::new(), Unknowns { smt: self, calls: RefCell::default() });
         for id in from.reachable(&[others, &[goal]].concat()) {
             let Node { kind, width, ref operands } = from.nodes[id];
             let operands: Vec<_> = operands.iter().filter_map(|&operand| copies[operand]).collect();
-            copies[id] = Some(match kind {
-                Kind::Variable(_) => self.variable(width),
-                _ if detail == Detail::Opaque && is_costly(kind, &operands) => {
-                    let result = self.opaque_result(kind, width);
-                    for (_, known, known_result) in opaque.iter().filter(|(own, ..)| *own == kind) {
-                        if known[0].width == operands[0].width {
-                            consistent = consistent & (!are_same(kind, known, &operands) | known_result.equals(result));
-                        }
-                    }
-                    opaque.push((kind, operands, result));
-                    result
-                }
-                _ => self.intern(kind, width, &operands.iter().collect::<Vec<_>>()),
+            let opaque = if detail == Detail::Opaque { unknowns.replace(kind, width, &operands) } else { None };
+            copies[id] = opaque.or_else(|| match kind {
+                Kind::Variable(_) => Some(self.variable(width)),
+                _ => Some(self.intern(kind, width, &operands.iter().collect::<Vec<_>>())),
             });
         }
         let copy = |term: &Term| copies[term.id].expect("a root is reachable");
-        (copy(&goal) & consistent, others.iter().map(copy).collect())
+        (unknowns.consistent(copy(&goal)), others.iter().map(copy).collect())
     }
+}
 
-    /// Any result that an operation could have. A float operation has only one NaN.
-    fn opaque_result(&self, kind: Kind, width: u32) -> Term<'_> {
-        let any = self.variable(width);
-        match kind {
-            Kind::Float(FloatOp::ToInt(..), _) => any,
-            Kind::Float(FloatOp::Convert(format), _) | Kind::Float(_, format) => {
-                format.is_nan(any).select(any.like(format.default_nan()), any)
+impl<'a> Unknowns<'a> {
+    /// What stands for an operation, if it is costly.
+    fn replace(&self, kind: Kind, width: u32, operands: &[Term<'a>]) -> Option<Term<'a>> {
+        let multiply = |a: Term<'a>, b: Term<'a>| match a.is_known_zero() || b.is_known_zero() {
+            true => a.constant(2 * LIMB, 0),
+            false => (a.is(0) | b.is(0))
+                .select(a.constant(2 * LIMB, 0), self.call(Kind::Binary(Binary::Mul), 2 * LIMB, &[a, b])),
+        };
+        let divide = |a, b| self.call(Kind::Binary(Binary::Div(Unsigned)), WIDEST, &[a, b]);
+        let float =
+            |format: crate::Format, any: Term<'a>| format.is_nan(any).select(any.like(format.default_nan()), any);
+        Some(match (kind, operands) {
+            (Kind::Binary(_), _) if width > WIDEST || operands.iter().any(|term| term.as_constant().is_some()) => {
+                return None;
             }
-            _ => any,
+            (Kind::Binary(Binary::Mul), &[a, b]) => product(a, b, multiply),
+            (Kind::Binary(Binary::Div(sign)), &[a, b]) => quotient(sign, a, b, divide),
+            (Kind::Binary(Binary::Rem(sign)), &[a, b]) => a - product(quotient(sign, a, b, divide), b, multiply),
+            (Kind::Float(FloatOp::Equal | FloatOp::Less, _), _) => return None,
+            // Such a result means something only if it fits, and then it fits the widest too.
+            (Kind::Float(FloatOp::ToInt(..), format), _) if width < WIDEST => {
+                self.call(Kind::Float(FloatOp::ToInt(Signed, WIDEST), format), WIDEST, operands).low(width)
+            }
+            (Kind::Float(FloatOp::ToInt(..), _), _) => self.call(kind, width, operands),
+            (Kind::Float(FloatOp::FromInt(sign), format), &[a]) if a.width < WIDEST => {
+                self.call(Kind::Float(FloatOp::FromInt(Signed), format), width, &[a.extend(sign, WIDEST)])
+            }
+            // A float operation has only one NaN.
+            (Kind::Float(FloatOp::Convert(format), _) | Kind::Float(_, format), _) => {
+                float(format, self.call(kind, width, operands))
+            }
+            _ => return None,
+        })
+    }
+
+    fn call(&self, kind: Kind, width: u32, operands: &[Term<'a>]) -> Term<'a> {
+        let mut calls = self.calls.borrow_mut();
+        let is_same = |(own, known, _): &&(Kind, Vec<Term>, _)| {
+            *own == kind && known.iter().zip(operands).all(|(a, b)| a.id == b.id)
+        };
+        calls.iter().find(is_same).map(|(.., result)| *result).unwrap_or_else(|| {
+            let result = self.smt.variable(width);
+            calls.push((kind, operands.to_vec(), result));
+            result
+        })
+    }
+
+    /// `goal`, and that two calls of one operation on the same operands agree.
+    fn consistent(&self, mut goal: Term<'a>) -> Term<'a> {
+        let calls = self.calls.borrow();
+        for (index, (kind, operands, result)) in calls.iter().enumerate() {
+            for (_, others, other) in
+                calls[..index].iter().filter(|(own, others, _)| own == kind && others[0].width == operands[0].width)
+            {
+                let equal = |order: [usize; 3]| {
+                    let pairs = operands.iter().zip(order).map(|(operand, index)| operand.equals(others[index]));
+                    pairs.reduce(|all, pair| all & pair).expect("an operation has an operand")
+                };
+                let same = if kind.commutes() { equal([0, 1, 2]) | equal([1, 0, 2]) } else { equal([0, 1, 2]) };
+                goal = goal & (!same | result.equals(*other));
+            }
         }
+        goal
     }
 }
 
-fn is_costly(kind: Kind, operands: &[Term]) -> bool {
-    match kind {
-        Kind::Float(op, _) => !matches!(op, FloatOp::Equal | FloatOp::Less),
-        Kind::Binary(Binary::Mul | Binary::Div(_) | Binary::Rem(_)) => {
-            operands.iter().all(|operand| operand.as_constant().is_none())
-        }
-        _ => false,
-    }
+/// `a * b`, given the full product of two limbs.
+fn product<W: Word>(a: W, b: W, multiply: impl Fn(W, W) -> W) -> W {
+    let width = a.width().next_multiple_of(LIMB);
+    let limb = |word: W, at| word.to_width(width).bits(at, LIMB);
+    let places =
+        (0..width).step_by(LIMB as usize).flat_map(|i| (0..width - i).step_by(LIMB as usize).map(move |j| (i, j)));
+    let parts =
+        places.map(|(i, j)| multiply(limb(a, i), limb(b, j)).to_width(width) << a.constant(width, (i + j).into()));
+    parts.reduce(|sum, part| sum + part).expect("a word has a limb").low(a.width())
 }
 
-/// Whether two rows of operands are the same to this operation.
-fn are_same<'a>(kind: Kind, one: &[Term<'a>], other: &[Term<'a>]) -> Term<'a> {
-    let equal = |order: [usize; 3]| {
-        let pairs = one.iter().zip(order).map(|(operand, index)| operand.equals(other[index]));
-        pairs.reduce(|all, pair| all & pair).expect("an operation has an operand")
-    };
-    if kind.commutes() { equal([0, 1, 2]) | equal([1, 0, 2]) } else { equal([0, 1, 2]) }
+/// `a / b`, given the unsigned quotient of the widest words.
+fn quotient<W: Word>(sign: Sign, a: W, b: W, divide: impl Fn(W, W) -> W) -> W {
+    let unsigned = |a: W, b: W| divide(a.to_width(WIDEST), b.to_width(WIDEST)).low(a.width());
+    if sign == Unsigned {
+        return unsigned(a, b);
+    }
+    let magnitude = unsigned(integer::abs(a), integer::abs(b));
+    (a ^ b).sign_bit().select(-magnitude, magnitude)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Scalar;
+
+    #[test]
+    fn wide_and_signed_forms_follow_from_the_primitives() {
+        let multiply = |a, b| integer::mul_wide(Unsigned, a, b);
+        let divide = |a: Scalar, b| a.binary(Binary::Div(Unsigned), &b);
+        for width in [1, 7, 32, 33, 64, 96, 128] {
+            let edges = [0, 1, 3, u128::MAX, u128::MAX - 6, 1 << (width - 1), u128::MAX / 7, u128::MAX / 12_345];
+            for (a, b) in edges.iter().flat_map(|&a| edges.map(|b| (Scalar::splat(width, a), Scalar::splat(width, b))))
+            {
+                assert_eq!(product(a, b, multiply), a * b);
+                for sign in [Unsigned, Signed] {
+                    assert_eq!(quotient(sign, a, b, divide), a.binary(Binary::Div(sign), &b));
+                    assert_eq!(a - quotient(sign, a, b, divide) * b, a.binary(Binary::Rem(sign), &b));
+                }
+            }
+        }
+    }
 }

@@ -7,7 +7,7 @@ mod across;
 mod machine;
 mod witness;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -30,6 +30,8 @@ pub struct Meanings<W> {
     /// The SCC or mask that an instruction writes beside its result.
     flags: FxHashMap<(Value, Place), W>,
     routes: Vec<Route<W>>,
+    /// The choices that have gone against the rule, in order.
+    choices: RefCell<Vec<(Choice, W)>>,
     /// The access that the rule matches, if it matches one.
     pub original: Option<Value>,
     /// What the pattern and the result give, for the report.
@@ -38,14 +40,15 @@ pub struct Meanings<W> {
 
 impl<W> Default for Meanings<W> {
     fn default() -> Self {
-        let (values, flags) = Default::default();
-        Self { values, flags, routes: Vec::new(), original: None, compared: None }
+        let (values, flags, choices) = Default::default();
+        Self { values, flags, choices, routes: Vec::new(), original: None, compared: None }
     }
 }
 
 /// The domain in which every choice is an input.
-struct Adversary<'a, D> {
+struct Adversary<'a, D: World> {
     world: &'a D,
+    record: &'a RefCell<Vec<(Choice, D::Word)>>,
     node: Value,
     place: Place,
     /// The element that is being computed.
@@ -58,8 +61,8 @@ impl<'a, D: World> Adversary<'a, D> {
     /// More than one element makes of any kind of choice.
     const CHOICES: usize = 64;
 
-    fn new(world: &'a D, node: Value, place: Place, element: usize) -> Self {
-        Self { world, node, place, element, choices: Default::default() }
+    fn new(run: &'a Run<D>, node: Value, place: Place, element: usize) -> Self {
+        Self { world: run.world, record: &run.meanings.choices, node, place, element, choices: Default::default() }
     }
 }
 
@@ -78,7 +81,9 @@ impl<D: World> Domain for Adversary<'_, D> {
         let purpose = ["unspecified", "NaN", "sign of zero", "signalling NaN"][choice as usize];
         let count = &self.choices[choice as usize];
         let number = self.element * Self::CHOICES + count.replace(count.get() + 1);
-        self.world.input(Key::Garbage(self.node, self.place, purpose, number), Type::int(usual.width()))
+        let chosen = self.world.input(Key::Garbage(self.node, self.place, purpose, number), Type::int(usual.width()));
+        self.record.borrow_mut().push((choice, chosen));
+        chosen
     }
 }
 
@@ -132,9 +137,8 @@ impl<D: World> Run<'_, D> {
                 None => {
                     let operands = self.operands(value, |run, _, arg| run.value(arg, place))?;
                     self.by_element(value, node.op, &operands, |operation, operands, element, out| {
-                        operation.evaluate(&Adversary::new(self.world, value, place, element), operands, |lane| {
-                            out.push(lane)
-                        })
+                        operation
+                            .evaluate(&Adversary::new(self, value, place, element), operands, |lane| out.push(lane))
                     })?
                 }
             },

@@ -4,7 +4,7 @@
 //! choices of one bit are all tried, and open bits are copied from the result. Nodes that the result shares with the
 //! pattern keep the value that they have there.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use wavelift_ir::{Node, Op, Traits, Type, Value, field};
@@ -20,13 +20,24 @@ use crate::rules::world::{Outcome, Place, World};
 const MOST_CHOICES: u32 = 7;
 
 /// One combination of the choices of one bit. The elements of a vector share it.
-#[derive(Default)]
-struct Combination {
+struct Combination<W> {
     bits: u32,
     used: Cell<u32>,
+    /// Choices of the result, which are repeated for as long as they last.
+    repeated: RefCell<Vec<(Choice, W)>>,
 }
 
-impl Combination {
+impl<W: Word> Combination<W> {
+    fn new(bits: u32, repeated: Vec<(Choice, W)>) -> Self {
+        Self { bits, used: Cell::new(0), repeated: RefCell::new(repeated) }
+    }
+
+    fn repeat(&self, choice: Choice, width: u32) -> Option<W> {
+        let mut repeated = self.repeated.borrow_mut();
+        let index = repeated.iter().position(|(own, word)| *own == choice && word.width() == width)?;
+        Some(repeated.remove(index).1)
+    }
+
     fn next(&self) -> bool {
         self.bits.unbounded_shr(self.used.replace(self.used.get() + 1)) & 1 == 1
     }
@@ -35,7 +46,7 @@ impl Combination {
 /// The domain in which choices favour the rule.
 struct Ally<'a, D: World> {
     world: &'a D,
-    combination: &'a Combination,
+    combination: &'a Combination<D::Word>,
     /// What the lanes that are being computed should be.
     wanted: &'a [Lane<D::Word>],
     unspecified: Cell<usize>,
@@ -54,6 +65,9 @@ impl<D: World> Domain for Ally<'_, D> {
     }
 
     fn choose(&self, choice: Choice, usual: D::Word) -> D::Word {
+        if let Some(repeated) = self.combination.repeat(choice, usual.width()) {
+            return repeated;
+        }
         match choice {
             Choice::Unspecified => {
                 let wanted = self.wanted.get(self.unspecified.replace(self.unspecified.get() + 1));
@@ -78,31 +92,52 @@ impl<D: World> Run<'_, D> {
         ulps: Option<u64>,
         fault: &'static str,
     ) -> Outcome<()> {
-        let node = self.f.nodes[pattern];
-        let format = Format::of(node.ty);
-        let mut agrees = vec![self.truth(false); if node.op.is(Traits::LANEWISE) { result.len() } else { 1 }];
-        let (mut bits, mut choices) = (0, 0);
+        // A result that does the same operations agrees term for term if the pattern makes the same choices.
+        let repeating = Combination::new(0, self.meanings.choices.take());
+        if self.agreement(pattern, result, ulps, &repeating)?.iter().all(|agrees| (!*agrees).is_known_zero()) {
+            return Ok(());
+        }
+        let (mut agrees, mut bits, mut choices) = (Vec::new(), 0, 0);
         while bits < 1 << choices.min(MOST_CHOICES) {
-            let (combination, shared) = (Combination { bits, ..Combination::default() }, self.meanings.values.clone());
-            let expected = self.witness(pattern, Some(result.clone()), &combination)?;
-            self.meanings.values = shared;
-            let lanes = expected.iter().zip(result.iter()).map(|(expected, actual)| {
-                let close = match (ulps, format) {
-                    (Some(ulps), Some(format)) => is_within(format, ulps, expected.bits, actual.bits),
-                    _ => expected.bits.equals(actual.bits),
-                };
-                expected.poison | !actual.poison & close
-            });
-            match &mut agrees[..] {
-                [whole] => *whole = *whole | lanes.fold(self.truth(true), |all, lane| all & lane),
-                each => each.iter_mut().zip(lanes).for_each(|(agrees, lane)| *agrees = *agrees | lane),
-            }
-            if bits == 0 {
-                self.meanings.compared = Some([expected, result.clone()]);
-            }
+            let combination = Combination::new(bits, Vec::new());
+            let more = self.agreement(pattern, result, ulps, &combination)?;
+            agrees = more
+                .iter()
+                .enumerate()
+                .map(|(index, &more)| agrees.get(index).map_or(more, |&one| more | one))
+                .collect();
             (bits, choices) = (bits + 1, combination.used.get().max(choices));
         }
         agrees.into_iter().try_for_each(|agrees| self.world.require(agrees, fault))
+    }
+
+    /// Whether the pattern gives the result under one combination: for each element if they are independent, or else for all.
+    fn agreement(
+        &mut self,
+        pattern: Value,
+        result: &Lanes<D::Word>,
+        ulps: Option<u64>,
+        combination: &Combination<D::Word>,
+    ) -> Outcome<Vec<D::Word>> {
+        let (node, shared) = (self.f.nodes[pattern], self.meanings.values.clone());
+        let expected = self.witness(pattern, Some(result.clone()), combination)?;
+        // Unknown operands stay, for the report.
+        self.meanings.values.retain(|key, _| shared.contains_key(key) || self.f.nodes[key.0].op == Op::PARAM);
+        if combination.bits == 0 {
+            self.meanings.compared = Some([expected.clone(), result.clone()]);
+        }
+        let lanes = expected.iter().zip(result.iter()).map(|(expected, actual)| {
+            let close = match ulps.zip(Format::of(node.ty)) {
+                Some((ulps, format)) => is_within(format, ulps, expected.bits, actual.bits),
+                None => expected.bits.equals(actual.bits),
+            };
+            expected.poison | !actual.poison & close
+        });
+        Ok(if node.op.is(Traits::LANEWISE) {
+            lanes.collect()
+        } else {
+            lanes.reduce(|all, lane| all & lane).into_iter().collect()
+        })
     }
 
     /// A value that a node may have, as near to `wanted` as can be.
@@ -110,7 +145,7 @@ impl<D: World> Run<'_, D> {
         &mut self,
         value: Value,
         wanted: Option<Lanes<D::Word>>,
-        combination: &Combination,
+        combination: &Combination<D::Word>,
     ) -> Outcome<Lanes<D::Word>> {
         let node = self.f.nodes[value];
         let is_pure = !node.op.is(Traits::EFFECT) && !self.f.args(value).is_empty() || node.op == Op::UNDEF;
@@ -161,7 +196,7 @@ impl<D: World> Run<'_, D> {
         &mut self,
         value: Value,
         operands: &mut Vec<(Type, Lanes<D::Word>)>,
-        combination: &Combination,
+        combination: &Combination<D::Word>,
     ) -> Outcome<Op> {
         let node = self.f.nodes[value];
         if !matches!(node.op, Op::FADD | Op::FSUB) || !field::CONTRACT.is_set(node.imm) {

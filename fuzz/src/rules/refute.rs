@@ -1,0 +1,109 @@
+//! Asks the solver one thing in several ways, the cheapest first.
+
+use std::io;
+
+use wavelift_semantics::Sign::Unsigned;
+use wavelift_semantics::{Detail, Term, Word};
+
+use super::solver::{Answer, Question, Solver};
+use super::world::Key;
+
+/// The most values of one number that are followed one by one.
+pub const VALUE_LIMIT: usize = 130;
+
+/// What the solver makes of a goal.
+pub enum Finding {
+    Proved,
+    /// Inputs on which the rule seems wrong.
+    Suspect(Vec<(Key, u128)>),
+    Unproved(String),
+}
+
+/// A way for a rule to be wrong.
+#[derive(Clone, Copy)]
+pub struct Goal<'a> {
+    /// Whether the decisions lead here.
+    pub reached: Term<'a>,
+    /// Whether a requirement is then broken.
+    pub fails: Term<'a>,
+}
+
+impl<'a> Goal<'a> {
+    pub fn refute(self, solver: &mut Solver, inputs: &[(Key, Term<'a>)]) -> io::Result<Finding> {
+        let goal = self.reached & self.fails;
+        // Most rules hold whatever the costly operations compute.
+        let opaque = Question { detail: Detail::Opaque, ..goal.into() };
+        let is_open = match solver.ask_briefly(opaque)? {
+            Answer::Never => return Ok(Finding::Proved),
+            answer => answer == Answer::Unknown,
+        };
+        if !goal.is_approximate() {
+            let constants = inputs.iter().filter(|(key, _)| matches!(key, Key::Constant(_))).map(|(_, term)| *term);
+            let (keys, terms): (Vec<_>, Vec<_>) = inputs.iter().copied().unzip();
+            match self.search(solver, &constants.collect::<Vec<_>>(), &mut Vec::new(), &terms)? {
+                Answer::Never => return Ok(Finding::Proved),
+                Answer::Example(values) => return Ok(Finding::Suspect(keys.into_iter().zip(values).collect())),
+                Answer::Unknown => {}
+            }
+        }
+        Ok(match () {
+            () if is_open && solver.ask(opaque)? == Answer::Never => Finding::Proved,
+            () if goal.is_approximate() => Finding::Unproved("it depends on an approximate instruction".into()),
+            () => Finding::Unproved("timeout".into()),
+        })
+    }
+
+    /// A shift or a product that is hard for any constant is easy for each one, so a hard goal is split by their values.
+    fn search(
+        self,
+        solver: &mut Solver,
+        constants: &[Term<'a>],
+        fixed: &mut Vec<(Term<'a>, u64)>,
+        shown: &[Term<'a>],
+    ) -> io::Result<Answer> {
+        let question = Question { fixed, ..(self.reached & self.fails).into() };
+        let mut answer = if constants.is_empty() { Answer::Unknown } else { solver.ask_briefly(question)? };
+        if answer == Answer::Unknown {
+            for (index, &constant) in constants.iter().enumerate() {
+                let Some(values) = self.values(solver, constant, fixed)? else { continue };
+                let rest = [&constants[..index], &constants[index + 1..]].concat();
+                for value in values {
+                    fixed.push((constant, value));
+                    let answer = self.search(solver, &rest, fixed, shown)?;
+                    fixed.pop();
+                    if answer != Answer::Never {
+                        return Ok(answer);
+                    }
+                }
+                return Ok(Answer::Never);
+            }
+            answer = solver.ask(Question { fixed, ..(self.reached & self.fails).into() })?;
+        }
+        match answer {
+            Answer::Example(_) => solver.ask(Question { fixed, shown, ..(self.reached & self.fails).into() }),
+            answer => Ok(answer),
+        }
+    }
+
+    /// All the values of a constant on which the goal may hold, if they are few.
+    fn values(
+        self,
+        solver: &mut Solver,
+        constant: Term<'a>,
+        fixed: &[(Term<'a>, u64)],
+    ) -> io::Result<Option<Vec<u64>>> {
+        let (mut values, mut others) = (Vec::new(), self.reached);
+        while values.len() < VALUE_LIMIT {
+            match solver.ask(Question { fixed, shown: &[constant], ..others.into() })? {
+                Answer::Never => return Ok(Some(values)),
+                Answer::Example(example) => values.push(example[0] as u64),
+                Answer::Unknown => break,
+            }
+            others = others & !constant.is(values[values.len() - 1]);
+        }
+        // No guard limits a shift's amount, but past the width the pattern is poison.
+        let is_large = !constant.to_width(64).less(Unsigned, constant.constant(64, constant.width().into()));
+        let answer = solver.ask_briefly(Question { fixed, ..(self.reached & self.fails & is_large).into() })?;
+        Ok((answer == Answer::Never).then(|| (0..constant.width().into()).collect()))
+    }
+}
