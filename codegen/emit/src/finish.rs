@@ -7,13 +7,23 @@
 
 mod clause;
 mod counters;
+mod delays;
+mod errata;
 mod hazards;
+mod islands;
+mod matrix;
+mod shift;
 mod shrink;
+mod waits;
 
 use wavelift_ir::{Function, Result, Stage};
-use wavelift_isa::{Inst, Opcode, Operand, Setting, Target, Unit, Wait, field::SIMM};
+use wavelift_isa::{Feature, Inst, Opcode, Operand, Setting, Target, field::SIMM};
 
-use self::{clause::Clause, counters::Counters, hazards::Hazards};
+use self::errata::{Cure, Errata};
+use self::{clause::Clause, counters::Counters, delays::Delays, hazards::Hazards, waits::Counts};
+
+/// The most wait states that one `s_nop` stands for.
+const LONGEST_NOP: u8 = 8;
 
 /// The finish stage.
 #[derive(Default)]
@@ -37,13 +47,19 @@ struct Start {
 struct State {
     counters: Counters,
     hazards: Hazards,
+    errata: Errata,
 }
 
 /// What goes before an instruction.
 #[derive(Clone, Copy)]
 struct Fix {
-    wait: Wait,
+    wait: Counts,
     wait_states: u8,
+    cure: Cure,
+}
+
+impl Fix {
+    const NONE: Self = Self { wait: Counts::NONE, wait_states: 0, cure: Cure::NONE };
 }
 
 impl Finisher {
@@ -52,22 +68,21 @@ impl Finisher {
         if f.stage != Stage::Allocate {
             return Err(f.loc.error("only a kernel at the allocate stage can be finished"));
         }
-        for inst in &mut f.code {
-            if inst.opcode.info().unit == Unit::Matrix {
-                return Err(f.loc.error(format!("the hazards of `{}` are not supported", inst.opcode.info().name)));
-            }
-            shrink::shrink(inst, target);
+        if target.has(Feature::HasShift64HighRegBug) {
+            shift::avoid_last_vgpr(f, target, &mut self.code);
         }
-        self.find_fixes(f)?;
+        f.code.iter_mut().for_each(|inst| shrink::shrink(inst, target));
+        self.find_fixes(f, target)?;
         self.insert_fixes(f, target);
+        islands::add_islands(f, target);
         f.stage = Stage::Finish;
         Ok(())
     }
 
-    fn find_fixes(&mut self, f: &Function) -> Result<()> {
+    fn find_fixes(&mut self, f: &Function, target: &Target) -> Result<()> {
         let blocks = f.blocks.len();
         self.fixes.clear();
-        self.fixes.resize(f.code.len(), Fix { wait: Wait::NONE, wait_states: 0 });
+        self.fixes.resize(f.code.len(), Fix::NONE);
         self.starts.resize_with(blocks.max(self.starts.len()), Start::default);
         let starts = &mut self.starts[..blocks];
         for (block, start) in starts.iter_mut().enumerate() {
@@ -84,11 +99,11 @@ impl Finisher {
                 let (mut follows_wait, mut falls_through) = (false, true);
                 for index in data.code.start as usize..data.code.end as usize {
                     let inst = &f.code[index];
-                    self.fixes[index] = self.state.step(inst, follows_wait);
-                    follows_wait = inst.opcode == Opcode::SWaitcnt;
+                    self.fixes[index] = self.state.step(inst, follows_wait, target);
+                    follows_wait = Counts::is_request(inst) && (follows_wait || self.fixes[index].wait != Counts::NONE);
                     falls_through &= !matches!(inst.opcode, Opcode::SBranch | Opcode::SEndpgm);
-                    if let Operand::Label(target) = inst.uses[0] {
-                        let start = starts.get_mut(target as usize);
+                    if let Operand::Label(label) = inst.uses[0] {
+                        let start = starts.get_mut(label as usize);
                         start.ok_or_else(|| f.loc.error(format!("`{inst}` leads to no block")))?.reach(&self.state);
                     }
                 }
@@ -102,32 +117,57 @@ impl Finisher {
     }
 
     fn insert_fixes(&mut self, f: &mut Function, target: &Target) {
-        let (code, mut clause) = (&mut self.code, Clause::default());
-        code.clear();
-        for data in f.blocks.values_mut() {
-            let start = code.len();
-            for index in data.code.start as usize..data.code.end as usize {
-                let (inst, Fix { wait, mut wait_states }) = (&f.code[index], self.fixes[index]);
-                if wait != Wait::NONE {
-                    match code[start..].last_mut().filter(|last| last.opcode == Opcode::SWaitcnt) {
-                        Some(last) => last.mods = wait.and(Wait::unpack(last.mods)).pack(),
-                        None => code.push(with_immediate(Opcode::SWaitcnt, wait.pack())),
-                    }
-                }
-                if target.xnack != Setting::Off && clause.must_break(inst, wait != Wait::NONE || wait_states != 0) {
+        let (mut clause, mut delays, mut wait) = (Clause::default(), Delays::default(), Counts::NONE);
+        rewrite(f, &mut self.code, |place, inst, code| {
+            let Fix { mut wait_states, cure, .. } = self.fixes[place.index];
+            wait = wait.and(self.fixes[place.index].wait);
+            let is_request = Counts::is_request(inst);
+            if wait != Counts::NONE && (!is_request || place.ends_block) {
+                std::mem::replace(&mut wait, Counts::NONE).write(target, code);
+                clause = Clause::default();
+            }
+            if !is_request {
+                if target.xnack != Setting::Off && clause.must_break(inst, wait_states != 0) {
                     wait_states = 1;
                 }
-                if wait_states != 0 {
-                    code.push(with_immediate(Opcode::SNop, u64::from(wait_states) - 1));
+                while let states @ 1.. = wait_states.min(LONGEST_NOP) {
+                    code.push(with_immediate(Opcode::SNop, u64::from(states) - 1));
+                    wait_states -= states;
                 }
-                if inst.opcode != Opcode::SWaitcnt {
-                    code.push(*inst);
+                if cure.depctr != Cure::NONE.depctr {
+                    code.push(with_immediate(Opcode::SWaitcntDepctr, cure.depctr.into()));
                 }
+                code.extend(cure.separates.then(|| errata::separator(inst)));
+                if target.has(Feature::HasInterlocks) {
+                    delays.before(inst, code);
+                }
+                code.push(*inst);
             }
-            data.code = start as u32..code.len() as u32;
-        }
-        std::mem::swap(code, &mut f.code);
+            if place.ends_block {
+                delays = Delays::default();
+            }
+        });
     }
+}
+
+/// Where an instruction was.
+struct Place {
+    index: usize,
+    ends_block: bool,
+}
+
+/// Replaces each instruction by what `write` appends for it. `spare` is a buffer.
+#[inline]
+fn rewrite(f: &mut Function, spare: &mut Vec<Inst>, mut write: impl FnMut(Place, &Inst, &mut Vec<Inst>)) {
+    spare.clear();
+    for data in f.blocks.values_mut() {
+        let (start, end) = (spare.len(), data.code.end as usize);
+        for index in data.code.start as usize..end {
+            write(Place { index, ends_block: index + 1 == end }, &f.code[index], spare);
+        }
+        data.code = start as u32..spare.len() as u32;
+    }
+    std::mem::swap(spare, &mut f.code);
 }
 
 fn with_immediate(opcode: Opcode, immediate: u64) -> Inst {
@@ -145,20 +185,26 @@ impl State {
     fn clear(&mut self) {
         self.counters.clear();
         self.hazards.clear();
+        self.errata.clear();
     }
 
     /// Adds what is in flight in `other`, and tells whether any of it is news.
     fn join(&mut self, other: &Self) -> bool {
-        self.counters.join(&other.counters) | self.hazards.join(&other.hazards)
+        self.counters.join(&other.counters) | self.hazards.join(&other.hazards) | self.errata.join(&other.errata)
     }
 
-    /// An `s_waitcnt` becomes a fix with no instruction after it. Adjacent waits merge into one wait state.
+    /// A request for a wait becomes a fix with no instruction after it. Adjacent waits merge into one wait state.
     #[inline]
-    fn step(&mut self, inst: &Inst, follows_wait: bool) -> Fix {
-        let wait = self.counters.step(inst);
-        if wait != Wait::NONE && !follows_wait {
+    fn step(&mut self, inst: &Inst, follows_wait: bool, target: &Target) -> Fix {
+        let mut fix = Fix { wait: self.counters.step(inst, target), ..Fix::NONE };
+        if fix.wait != Counts::NONE && !follows_wait {
             self.hazards.advance(1);
         }
-        Fix { wait, wait_states: if inst.opcode == Opcode::SWaitcnt { 0 } else { self.hazards.step(inst) } }
+        if target.has(Feature::HasInterlocks) {
+            fix.cure = self.errata.step(inst, target);
+        } else if !Counts::is_request(inst) {
+            fix.wait_states = self.hazards.step(inst, target);
+        }
+        fix
     }
 }

@@ -1,15 +1,12 @@
-//! Which memory operations may be in flight, and the weakest `s_waitcnt` that lets an instruction go ahead.
+//! Which memory operations may be in flight, and the weakest wait that lets an instruction go ahead.
 //!
 //! Vector memory accesses complete in order, and so do LDS accesses, so that waiting for one may leave all later ones
 //! in flight. Scalar loads and flat accesses complete in any order, and while one is in flight only 0 says anything.
 
-use wavelift_isa::{Accepts, AccessKind, Format, Inst, Opcode, Operand, Reg, Unit, Wait};
+use wavelift_isa::field::CACHE_SCOPE;
+use wavelift_isa::{Accepts, AccessKind, Feature, File, Format, Inst, Opcode, Operand, Reg, Target, Unit};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Counter {
-    Vm,
-    Lgkm,
-}
+use super::waits::{ANY, Counter, Counts};
 
 /// Why a later instruction would wait for an operation.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,38 +32,45 @@ pub struct Counters {
     in_flight: Vec<(Operation, u8)>,
     /// The union of the [`summary`] of each awaited register, which lets most instructions skip the list.
     awaited: u64,
+    /// A bit for each counter that may be above 0, whether or not the list has a reason to wait for it.
+    busy: u8,
 }
 
 impl Counters {
     pub fn clear(&mut self) {
         self.in_flight.clear();
-        self.awaited = 0;
+        (self.awaited, self.busy) = (0, 0);
     }
 
     pub fn join(&mut self, other: &Self) -> bool {
-        other.in_flight.iter().fold(false, |grew, &(operation, later)| self.add(operation, later) | grew)
+        let grew = other.busy & !self.busy != 0;
+        self.busy |= other.busy;
+        other.in_flight.iter().fold(grew, |grew, &(operation, later)| self.add(operation, later) | grew)
     }
 
-    /// Gives the wait that `inst` needs, or is, and moves past both.
+    /// Gives the wait that `inst` needs or requests, and moves past both.
     #[inline]
-    pub fn step(&mut self, inst: &Inst) -> Wait {
-        let wait = match inst.opcode {
-            Opcode::SWaitcnt => Wait::unpack(inst.mods),
-            _ if self.in_flight.is_empty() => Wait::NONE,
-            _ => self.needed(inst),
-        };
-        if wait != Wait::NONE {
-            self.retire(Counter::Vm, wait.vm);
-            self.retire(Counter::Lgkm, wait.lgkm);
-            self.awaited = self.in_flight.iter().fold(0, |all, (operation, _)| all | operation.summary());
+    pub fn step(&mut self, inst: &Inst, target: &Target) -> Counts {
+        let mut wait = Counts::NONE;
+        if self.busy != 0 {
+            let is_control = inst.opcode.info().unit == Unit::Control;
+            let own = if is_control { Counts::of(inst, target) } else { Counts::NONE };
+            wait = if Counts::is_request(inst) { own } else { self.needed(inst, target) };
+            if wait != Counts::NONE || own != Counts::NONE {
+                for counter in Counter::ALL {
+                    wait[counter] = if self.busy >> counter as u8 & 1 != 0 { wait[counter] } else { ANY };
+                    self.retire(counter, wait[counter].min(own[counter]));
+                }
+                self.awaited = self.in_flight.iter().fold(0, |all, (operation, _)| all | operation.summary());
+            }
         }
-        self.issue(inst);
+        self.issue(inst, target);
         wait
     }
 
-    fn needed(&self, inst: &Inst) -> Wait {
+    fn needed(&self, inst: &Inst, target: &Target) -> Counts {
         let info = inst.opcode.info();
-        let mut wait = Wait::NONE;
+        let mut wait = Counts::NONE;
         // A result counts like an operand: the load must not land on top of it.
         for (operand, row) in inst.operands() {
             let reg = match operand {
@@ -78,20 +82,25 @@ impl Counters {
                 self.wait_for(&mut wait, |other| matches!(other.outcome, Outcome::Result(own) if own.overlaps(reg)));
             }
         }
-        if inst.opcode == Opcode::SBarrier {
+        if inst.opcode == Opcode::SBarrier && !target.has(Feature::HasBarrierBackOff) {
+            Counter::ALL.into_iter().for_each(|counter| wait[counter] = 0);
+        } else if matches!(inst.opcode, Opcode::SBarrier | Opcode::SBarrierSignal) {
             self.wait_for(&mut wait, |other| other.outcome == Outcome::LdsWrite);
         } else if info.unit == Unit::Vmem && info.format != Format::Scratch && writes_memory(inst) {
             // The scalar cache is not ordered with the vector one, so a store could overtake a load of its address.
-            let is_scalar = |reg: Reg| reg.file == wavelift_isa::File::Scalar;
+            let is_scalar = |reg: Reg| reg.file == File::Scalar;
             self.wait_for(&mut wait, |other| matches!(other.outcome, Outcome::Result(reg) if is_scalar(reg)));
+            // As in LLVM, a store to the whole system follows everything earlier but LDS.
+            if !CACHE_SCOPE.is_set(!inst.mods) && info.access.is_some_and(|access| access.kind == AccessKind::Store) {
+                [Counter::Load, Counter::Store, Counter::Scalar].into_iter().for_each(|counter| wait[counter] = 0);
+            }
         }
         wait
     }
 
-    fn wait_for(&self, wait: &mut Wait, is_awaited: impl Fn(&Operation) -> bool) {
+    fn wait_for(&self, wait: &mut Counts, is_awaited: impl Fn(&Operation) -> bool) {
         for &(Operation { counter, .. }, later) in self.in_flight.iter().filter(|entry| is_awaited(&entry.0)) {
-            let count = counter.of(wait);
-            *count = if self.is_ordered(counter) { later.min(*count) } else { 0 };
+            wait[counter] = if self.is_ordered(counter) { later.min(wait[counter]) } else { 0 };
         }
     }
 
@@ -100,26 +109,30 @@ impl Counters {
     }
 
     fn retire(&mut self, counter: Counter, count: u8) {
-        if count == 0 || self.is_ordered(counter) {
+        self.busy &= !(u8::from(count == 0) << counter as u8);
+        if count == 0 || count != ANY && self.is_ordered(counter) {
             self.in_flight.retain(|&(operation, later)| operation.counter != counter || later < count);
         }
     }
 
     #[inline]
-    fn issue(&mut self, inst: &Inst) {
+    fn issue(&mut self, inst: &Inst, target: &Target) {
+        use Opcode::{SSendmsg, SSendmsgRtnB32, SSendmsgRtnB64};
         let info = inst.opcode.info();
+        let vector = if info.defs.is_empty() { Counter::Store } else { Counter::Load };
         let (counters, is_ordered): (&[_], _) = match info.unit {
-            Unit::Vmem if info.format == Format::Flat => (&[Counter::Vm, Counter::Lgkm], false),
+            Unit::Vmem if info.format == Format::Flat => (&[vector, Counter::Lds], false),
+            Unit::Vmem if info.access.is_some() => (&[vector], true),
             // Not counting a cache operation only makes the waits for earlier accesses stricter.
-            Unit::Vmem if info.access.is_some() => (&[Counter::Vm], true),
-            Unit::Lds => (&[Counter::Lgkm], true),
-            Unit::Smem => (&[Counter::Lgkm], false),
-            Unit::Control if inst.opcode == Opcode::SSendmsg => (&[Counter::Lgkm], false),
+            Unit::Vmem => return self.busy |= 1 << Counter::Load as u8 | 1 << Counter::Store.on(target) as u8,
+            Unit::Lds => (&[Counter::Lds], true),
+            Unit::Smem => (&[Counter::Scalar], false),
+            _ if matches!(inst.opcode, SSendmsg | SSendmsgRtnB32 | SSendmsgRtnB64) => (&[Counter::Scalar], false),
             _ => return,
         };
-        for &counter in counters {
-            // The largest count means no wait at all.
-            let most = *counter.of(&mut { Wait::NONE }) - 1;
+        for counter in counters.iter().map(|counter| counter.on(target)) {
+            self.busy |= 1 << counter as u8;
+            let most = counter.limit(target) - 1;
             for (_, later) in self.in_flight.iter_mut().filter(|entry| entry.0.counter == counter) {
                 *later = most.min(*later + 1);
             }
@@ -129,7 +142,7 @@ impl Counters {
             } else if !is_ordered {
                 add(Outcome::Nothing);
             }
-            if counter == Counter::Lgkm && writes_memory(inst) {
+            if counter == Counter::Lds && writes_memory(inst) {
                 add(Outcome::LdsWrite);
             }
         }
@@ -144,15 +157,6 @@ impl Counters {
             None => self.in_flight.push((operation, later)),
         }
         true
-    }
-}
-
-impl Counter {
-    fn of(self, wait: &mut Wait) -> &mut u8 {
-        match self {
-            Self::Vm => &mut wait.vm,
-            Self::Lgkm => &mut wait.lgkm,
-        }
     }
 }
 

@@ -1,10 +1,13 @@
-//! Pairs of instructions that the hardware does not interlock, and that need wait states between them.
+//! Pairs of instructions that GFX9 does not interlock, and that need wait states between them.
 //!
 //! Each register that an instruction touches gets a set of roles. A row of [`HAZARDS`] names a role in an earlier
-//! instruction, a role of the same register in a later one, and how far apart they must be.
+//! instruction, a role of the same register in a later one, and how far apart they must be. After a matrix
+//! instruction that distance is for [`matrix`] to say.
 
 use wavelift_isa::field::{DST_SEL, DST_UNUSED, OP_SEL, OP_SEL_HI, SIMM};
-use wavelift_isa::{Accepts, File, Form, Format, Inst, Opcode, Operand, OperandInfo, Reg, Slot, Unit};
+use wavelift_isa::{Accepts, Feature, File, Form, Format, Inst, Opcode, Operand, OperandInfo, Reg, Slot, Target, Unit};
+
+use super::matrix::{self, Access, Pipe};
 
 type Roles = u32;
 
@@ -25,39 +28,84 @@ const VMEM_READS: Roles = 1 << 10;
 const DPP_READS: Roles = 1 << 11;
 /// The VGPR that a lane is read from.
 const LANE_READS: Roles = 1 << 12;
-/// The lane select of `v_readlane_b32` or `v_writelane_b32`, or EXEC at any access to one lane.
+/// The lane select of `v_readlane_b32` or `v_writelane_b32`.
 const SELECTS_LANE: Roles = 1 << 13;
 const DIV_FMAS_READS_VCC: Roles = 1 << 14;
+/// A message or an indexed move reads M0 without naming it.
 const MESSAGE_READS: Roles = 1 << 15;
 /// Any access, but for the accumulator or result of an instruction with the same opcode as the earlier one.
 const UNCHAINED_ACCESS: Roles = 1 << 16;
 /// The accumulator or the result.
 const CHAINS: Roles = 1 << 17;
+/// EXEC at an access to one lane, or at a swap of lanes.
+const LANE_READS_EXEC: Roles = 1 << 18;
+const LANE_SWAP_READS: Roles = 1 << 19;
+const MEMORY_READS: Roles = 1 << 20;
+const MATRIX_WRITES: Roles = 1 << 21;
+/// A, B, the indices, or EXEC.
+const MATRIX_READS_FACTOR: Roles = 1 << 22;
+const MATRIX_READS_ACCUMULATOR: Roles = 1 << 23;
+/// A write by anything but a matrix instruction.
+const OUTSIDE_MATRIX_WRITES: Roles = 1 << 24;
+/// The same, by the vector ALU.
+const PLAIN_VALU_WRITES: Roles = 1 << 25;
+/// A read by the vector ALU outside the matrix pipe.
+const OUTSIDE_MATRIX_READS: Roles = 1 << 26;
+/// These are roles of [`WAVE`] in the instructions that they name.
+const SETREG: Roles = 1 << 27;
+const DGEMM: Roles = 1 << 28;
+const SETREG_OR_GETREG: Roles = 1 << 29;
+const FMA_F64: Roles = 1 << 30;
+const MEMORY: Roles = 1 << 31;
+
+/// Stands for the whole wave, in a hazard that concerns no register.
+const WAVE: Reg = Reg { file: File::Scalar, index: u8::MAX, dwords: 1 };
 
 struct Hazard {
     earlier: Roles,
     later: Roles,
     wait_states: u8,
+    /// What marks the processors that have it, if not all do.
+    feature: Option<Feature>,
 }
 
 const fn hazard(earlier: Roles, later: Roles, wait_states: u8) -> Hazard {
-    Hazard { earlier, later, wait_states }
+    Hazard { earlier, later, wait_states, feature: None }
+}
+
+impl Hazard {
+    const fn with(self, feature: Feature) -> Self {
+        Self { feature: Some(feature), ..self }
+    }
+
+    const fn forwarding(self) -> Self {
+        self.with(Feature::HasForwardingHazards)
+    }
 }
 
 const VALU_SGPR_TO_VMEM: Hazard = hazard(VALU_WRITES_SGPR, VMEM_READS, 5);
 const VALU_EXEC_TO_DPP: Hazard = hazard(VALU_WRITES_SGPR, DPP_READS, 5);
 const VALU_SGPR_TO_LANE_SELECT: Hazard = hazard(VALU_WRITES_SGPR, SELECTS_LANE, 4);
 const VALU_VCC_TO_DIV_FMAS: Hazard = hazard(VALU_WRITES_SGPR, DIV_FMAS_READS_VCC, 4);
-const VALU_SGPR_TO_VALU: Hazard = hazard(VALU_WRITES_SGPR, VALU_READS, 2);
+const VALU_SGPR_TO_VALU: Hazard = hazard(VALU_WRITES_SGPR, VALU_READS, 2).forwarding();
 const DOT_FORWARDING: Hazard = hazard(DOT_WRITES, UNCHAINED_ACCESS, 3);
 const VGPR_TO_DPP: Hazard = hazard(WRITES_VGPR, DPP_READS, 2);
-const WIDE_STORE_OVERWRITE: Hazard = hazard(WIDE_STORE_READS, VALU_WRITES_VGPR, 2);
-const VALU_VGPR_TO_READLANE: Hazard = hazard(VALU_WRITES_VGPR, LANE_READS, 1);
-const TRANSCENDENTAL_FORWARDING: Hazard = hazard(TRANSCENDENTAL_WRITES, PLAIN_VALU_READS, 1);
-const DST_SEL_FORWARDING: Hazard = hazard(WRITES_PART, VALU_READS | VALU_WRITES_VGPR, 1);
+const WIDE_STORE_OVERWRITE: Hazard = hazard(WIDE_STORE_READS, VALU_WRITES_VGPR, 1);
+const WIDE_STORE_EARLY_OVERWRITE: Hazard = hazard(WIDE_STORE_READS, VALU_WRITES_VGPR, 2).forwarding();
+const VALU_VGPR_TO_READLANE: Hazard = hazard(VALU_WRITES_VGPR, LANE_READS, 1).forwarding();
+const TRANSCENDENTAL_FORWARDING: Hazard = hazard(TRANSCENDENTAL_WRITES, PLAIN_VALU_READS, 1).forwarding();
+const DST_SEL_FORWARDING: Hazard = hazard(WRITES_PART, VALU_READS | VALU_WRITES_VGPR, 1).forwarding();
 const SALU_M0_TO_MESSAGE: Hazard = hazard(SALU_WRITES_M0, MESSAGE_READS, 1);
+const VALU_EXEC_TO_LANE: Hazard = hazard(VALU_WRITES_SGPR, LANE_READS_EXEC, 4).forwarding();
+const VALU_VGPR_TO_LANE_SWAP: Hazard = hazard(VALU_WRITES_VGPR, LANE_SWAP_READS, 2).with(Feature::HasPermlaneSwaps);
+const VALU_EXEC_TO_MATRIX: Hazard = hazard(VALU_WRITES_SGPR, MATRIX_READS_FACTOR, 4);
+const VALU_VGPR_TO_MATRIX: Hazard = hazard(PLAIN_VALU_WRITES, MATRIX_READS_FACTOR | MATRIX_READS_ACCUMULATOR, 2);
+const SETREG_TO_HARDWARE_REGISTER: Hazard = hazard(SETREG, SETREG_OR_GETREG, 2);
+const DGEMM_TO_FMA_F64: Hazard = hazard(DGEMM, FMA_F64, 2);
+/// The sequencer forgets the two wait states between a VALU write and a memory read when a DGEMM is the first of them.
+const DGEMM_BEFORE_MEMORY: Hazard = hazard(DGEMM, MEMORY, 1).with(Feature::HasDgemmIssueBug);
 
-const HAZARDS: [Hazard; 12] = [
+const HAZARDS: [Hazard; 20] = [
     VALU_SGPR_TO_VMEM,
     VALU_EXEC_TO_DPP,
     VALU_SGPR_TO_LANE_SELECT,
@@ -70,13 +118,45 @@ const HAZARDS: [Hazard; 12] = [
     TRANSCENDENTAL_FORWARDING,
     DST_SEL_FORWARDING,
     SALU_M0_TO_MESSAGE,
+    WIDE_STORE_EARLY_OVERWRITE,
+    VALU_EXEC_TO_LANE,
+    VALU_VGPR_TO_LANE_SWAP,
+    VALU_EXEC_TO_MATRIX,
+    VALU_VGPR_TO_MATRIX,
+    SETREG_TO_HARDWARE_REGISTER,
+    DGEMM_TO_FMA_F64,
+    DGEMM_BEFORE_MEMORY,
 ];
 
-/// The distance that these roles need; with all roles for `later`, how long the earlier one matters.
+/// How far apart two touches of one register must be.
+fn distance(earlier: Touch, later: Touch, target: &Target) -> u8 {
+    let is_chained = later.roles & CHAINS != 0 && earlier.opcode == later.opcode;
+    let roles = later.roles | when(!is_chained, UNCHAINED_ACCESS);
+    let applies = |hazard: &&Hazard| hazard.earlier & earlier.roles != 0 && hazard.later & roles != 0;
+    let rows = HAZARDS.iter().filter(applies).filter(|hazard| hazard.feature.is_none_or(|feature| target.has(feature)));
+    let mut distance = rows.map(|hazard| hazard.wait_states).max().unwrap_or(0);
+    if earlier.roles & MATRIX_WRITES != 0 {
+        let accesses = [
+            (MATRIX_READS_FACTOR, Access::Factor),
+            (MATRIX_READS_ACCUMULATOR, Access::Accumulator { by: later.opcode, is_exact: earlier.reg == later.reg }),
+            (OUTSIDE_MATRIX_READS, Access::ValuRead),
+            (MEMORY_READS, Access::MemoryRead),
+            (OUTSIDE_MATRIX_WRITES, Access::Write),
+        ];
+        for (_, access) in accesses.into_iter().filter(|access| access.0 & roles != 0) {
+            distance = distance.max(matrix::after_result(earlier.opcode, access, target));
+        }
+    } else if earlier.roles & MATRIX_READS_ACCUMULATOR != 0 && roles & OUTSIDE_MATRIX_WRITES != 0 {
+        distance = distance.max(matrix::after_accumulator(earlier.opcode, target));
+    }
+    distance
+}
+
+/// How long a touch can matter on any processor.
 #[inline]
-fn distance(earlier: Roles, later: Roles) -> u8 {
-    let applies = |hazard: &&Hazard| hazard.earlier & earlier != 0 && hazard.later & later != 0;
-    HAZARDS.iter().filter(applies).map(|hazard| hazard.wait_states).max().unwrap_or(0)
+fn lifetime(roles: Roles) -> u8 {
+    let rows = HAZARDS.iter().filter(|hazard| hazard.earlier & roles != 0).map(|hazard| hazard.wait_states);
+    if roles & (MATRIX_WRITES | MATRIX_READS_ACCUMULATOR) != 0 { matrix::LIFETIME } else { rows.max().unwrap_or(0) }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -129,16 +209,15 @@ impl Hazards {
 
     /// Gives the wait states that must go before `inst`, and moves past both.
     #[inline]
-    pub fn step(&mut self, inst: &Inst) -> u8 {
+    pub fn step(&mut self, inst: &Inst, target: &Target) -> u8 {
         let mut needed = 0;
-        touches(inst, |reg, roles| {
+        touches(inst, target, |reg, roles| {
+            let touch = Touch { reg, roles, opcode: inst.opcode };
             for earlier in self.recent.iter().filter(|earlier| earlier.touch.reg.overlaps(reg)) {
-                let is_chained = roles & CHAINS != 0 && earlier.touch.opcode == inst.opcode;
-                let later = if is_chained { roles } else { roles | UNCHAINED_ACCESS };
-                needed = needed.max(distance(earlier.touch.roles, later).saturating_sub(earlier.age));
+                needed = needed.max(distance(earlier.touch, touch, target).saturating_sub(earlier.age));
             }
-            if let lifetime @ 1.. = distance(roles, Roles::MAX) {
-                self.new.push(Recent { touch: Touch { reg, roles, opcode: inst.opcode }, age: 0, lifetime });
+            if let lifetime @ 1.. = lifetime(roles) {
+                self.new.push(Recent { touch, age: 0, lifetime });
             }
         });
         let own = if inst.opcode == Opcode::SNop { 1 + (SIMM.get(inst.mods) & 7) as u8 } else { 1 };
@@ -150,10 +229,20 @@ impl Hazards {
 
 /// Visits each register of `inst`, named or not, with its roles.
 #[inline]
-fn touches(inst: &Inst, mut visit: impl FnMut(Reg, Roles)) {
+fn touches(inst: &Inst, target: &Target, mut visit: impl FnMut(Reg, Roles)) {
     use Opcode::*;
     const PRESERVE: u64 = 2;
     let info = inst.opcode.info();
+    let of_wave = match inst.opcode {
+        SSetregB32 | SSetregImm32B32 => SETREG | SETREG_OR_GETREG,
+        SGetregB32 => SETREG_OR_GETREG,
+        VFmaF64 | VFmacF64 => FMA_F64,
+        _ if matches!(info.unit, Unit::Vmem | Unit::Lds) => MEMORY,
+        opcode => when(info.unit == Unit::Matrix && Pipe::of(opcode, target) == Some(Pipe::Dgemm), DGEMM),
+    };
+    if of_wave != 0 {
+        visit(WAVE, of_wave);
+    }
     if matches!(info.unit, Unit::Salu | Unit::Control | Unit::Smem) {
         if info.reads_m0 || inst.defs[0] == Operand::Reg(Reg::M0) {
             visit(Reg::M0, if info.reads_m0 { MESSAGE_READS } else { SALU_WRITES_M0 });
@@ -162,13 +251,21 @@ fn touches(inst: &Inst, mut visit: impl FnMut(Reg, Roles)) {
     }
     let (is_valu, is_transcendental) = (info.unit.is_vector_alu(), info.unit == Unit::Transcendental);
     let is_lane = matches!(inst.opcode, VReadlaneB32 | VReadfirstlaneB32 | VWritelaneB32);
+    let (is_matrix, swaps_lanes) =
+        (info.unit == Unit::Matrix, matches!(inst.opcode, VPermlane16SwapB32 | VPermlane32SwapB32));
     // SDWA may keep some bits of its destination, and DPP some lanes, and so they read it.
     let preserves = inst.form == Form::Sdwa && DST_UNUSED.get(inst.mods) == PRESERVE;
     let dpp = when(inst.form == Form::Dpp || info.format == Format::Dpp, DPP_READS);
     let vmem = when(info.unit == Unit::Vmem, VMEM_READS);
-    let reads = vmem | when(is_valu, VALU_READS) | when(is_valu && !is_transcendental, PLAIN_VALU_READS);
+    let reads = vmem
+        | when(is_valu, VALU_READS)
+        | when(is_valu && !is_transcendental, PLAIN_VALU_READS)
+        | when(!is_matrix, if is_valu { OUTSIDE_MATRIX_READS } else { MEMORY_READS });
     let operand_roles = |reg: Reg, row: &OperandInfo| {
+        let is_accumulator = row.tied || row.accepts == Accepts::VgprOrAgprOrInline;
         reads
+            | when(is_matrix, if is_accumulator { MATRIX_READS_ACCUMULATOR } else { MATRIX_READS_FACTOR })
+            | when(swaps_lanes, LANE_SWAP_READS)
             | when(reg.file != File::Scalar, dpp | when(is_lane && row.slot == Slot::Src0, LANE_READS))
             | when(is_lane && row.slot == Slot::Src1, SELECTS_LANE)
             | when(vmem != 0 && reg.dwords > 2 && matches!(row.slot, Slot::Data | Slot::Dst), WIDE_STORE_READS)
@@ -181,7 +278,9 @@ fn touches(inst: &Inst, mut visit: impl FnMut(Reg, Roles)) {
             _ => {}
         }
     }
-    if let roles @ 1.. = dpp | vmem | when(is_lane, SELECTS_LANE) {
+    if let roles @ 1.. =
+        dpp | vmem | when(is_lane || swaps_lanes, LANE_READS_EXEC) | when(is_matrix, MATRIX_READS_FACTOR)
+    {
         visit(Reg::EXEC, roles);
     }
     for def in inst.defs {
@@ -189,12 +288,13 @@ fn touches(inst: &Inst, mut visit: impl FnMut(Reg, Roles)) {
             Operand::Reg(reg) if reg.file == File::Scalar => visit(reg, VALU_WRITES_SGPR),
             Operand::Reg(reg) if is_valu => {
                 let special = when(is_transcendental, TRANSCENDENTAL_WRITES)
+                    | if is_matrix { MATRIX_WRITES } else { OUTSIDE_MATRIX_WRITES | PLAIN_VALU_WRITES }
                     | when(writes_part(inst), WRITES_PART)
                     | when(info.name.starts_with("v_dot"), DOT_WRITES)
                     | when(preserves || dpp != 0, reads | dpp);
                 visit(reg, WRITES_VGPR | VALU_WRITES_VGPR | CHAINS | special);
             }
-            Operand::Reg(reg) => visit(reg, WRITES_VGPR),
+            Operand::Reg(reg) => visit(reg, WRITES_VGPR | OUTSIDE_MATRIX_WRITES),
             _ => {}
         }
     }

@@ -1,8 +1,8 @@
 //! Each case is the finished code. The input has the lines marked `-` instead of those marked `+`.
 
-use wavelift_isa::Inst;
+use wavelift_isa::{Inst, Opcode};
 
-use crate::finished;
+use crate::{finished, parse_target};
 
 #[track_caller]
 fn check_on(target: &str, case: &str) {
@@ -10,8 +10,12 @@ fn check_on(target: &str, case: &str) {
     let unmarked = |line| str::trim_start_matches(line, ['+', '-', ' ']);
     let f = finished(without('+').map(unmarked), target).unwrap();
     let expected = without('-').map(unmarked).filter(|&line| line != ":").chain(["s_endpgm"]);
-    let expected: Vec<_> = expected.map(|line| line.parse::<Inst>().unwrap().to_string()).collect();
-    assert_eq!(f.code.iter().map(Inst::to_string).collect::<Vec<_>>(), expected);
+    let target = parse_target(target);
+    let text = |inst: &Inst| inst.on(&target).to_string();
+    let expected: Vec<_> =
+        expected.map(|line| text(&Inst::parse(line, &target).or_else(|_| line.parse()).unwrap())).collect();
+    let shown = f.code.iter().filter(|inst| inst.opcode != Opcode::SDelayAlu || case.contains("s_delay_alu"));
+    assert_eq!(shown.map(text).collect::<Vec<_>>(), expected);
 }
 
 #[track_caller]
@@ -83,6 +87,96 @@ fn written_waits_are_honoured_and_merged() {
 }
 
 #[test]
+fn a_request_becomes_the_waits_of_each_family() {
+    let case = |waits| {
+        format!(
+            "- s_waitcnt 0
+             s_load_dword s4, s[0:1], 0
+             scratch_store_dword v9, v8, off
+             ds_write_b32 v9, v8
+             global_load_dword v0, v9, s[0:1]
+           - s_waitcnt 0
+             {waits}"
+        )
+    };
+    check(&case("+ s_waitcnt vmcnt(0) lgkmcnt(0)"));
+    check_on("gfx1100", &case("+ s_waitcnt vmcnt(0) lgkmcnt(0)\n+ s_waitcnt_vscnt null, 0"));
+    check_on("gfx1200", &case("+ s_wait_loadcnt_dscnt 0\n+ s_wait_storecnt 0\n+ s_wait_kmcnt 0"));
+    check_on("gfx900:xnack-", "global_store_dword v9, v8, s[0:1]\n+ s_waitcnt vmcnt(0)\ns_barrier");
+}
+
+#[test]
+fn split_counters_count_only_their_own() {
+    let case = |wait| {
+        format!(
+            "global_load_dword v0, v9, s[0:1]
+             global_store_dword v9, v8, s[0:1]
+             global_load_dword v1, v9, s[0:1]
+             ds_read_b32 v2, v9
+             s_load_dword s4, s[0:1], 0
+             ds_read_b32 v3, v9
+           + {wait}
+             v_add_u32 v4, v0, v2"
+        )
+    };
+    check_on("gfx1100", &case("s_waitcnt vmcnt(1) lgkmcnt(0)"));
+    check_on("gfx1200", &case("s_wait_loadcnt_dscnt 0x101"));
+}
+
+#[test]
+fn errata_are_cured() {
+    let gap = |count| "v_mov_b32 v9, 0\n".repeat(count);
+    check_on(
+        "gfx1100",
+        &format!("v_rcp_f32 v0, v1\n:\n{}+ s_waitcnt_depctr depctr_va_vdst(0)\nv_mov_b32 v2, v0", gap(5)),
+    );
+    check_on("gfx1100", &format!("v_rcp_f32 v0, v1\n{}v_mov_b32 v2, v0", gap(6)));
+    check_on("gfx1150", "v_rcp_f32 v0, v1\nv_mov_b32 v2, v0");
+    check_on("gfx1200", "v_cmpx_eq_u32 v0, v1\n+ v_mov_b32_e64 v3, v3\nv_permlane64_b32 v2, v3");
+    check_on(
+        "gfx1200",
+        "s_mov_b32 s0, 1
+         :
+       + s_wait_alu depctr_sa_sdst(0)
+         v_mov_b32 v0, s1
+         s_mov_b32 s1, 1
+         s_cbranch_scc0 block1
+         :",
+    );
+    check_on(
+        "gfx1100 +wavefrontsize64",
+        "v_cndmask_b32_e64 v0, 0, 1, s[0:1]
+         s_mov_b64 s[0:1], 0
+       + s_waitcnt_depctr depctr_sa_sdst(0)
+         s_mov_b64 exec, s[0:1]
+         v_mov_b32 v1, 0
+       + s_waitcnt_depctr depctr_va_vdst(0)
+         v_add_f32 v2, v0, v1",
+    );
+}
+
+#[test]
+fn a_shift_does_not_read_the_last_vgpr() {
+    let swaps = "+ v_swap_b32 v6, v2\n+ v_swap_b32 v7, v3";
+    let (given, moved) = ("v_lshlrev_b64 v[6:7], v7, v[0:1]", "v_lshlrev_b64 v[2:3], v3, v[0:1]");
+    check_on("gfx90a", &format!("- {given}\n{swaps}\n+ {moved}\n{swaps}"));
+    check(given);
+}
+
+#[test]
+fn delays_name_recent_results_in_pairs() {
+    check_on(
+        "gfx1150",
+        "v_add_f32 v0, v1, v1
+         v_add_f32 v2, v1, v1
+       + s_delay_alu instid0(VALU_DEP_2) | instskip(SKIP_1) | instid1(TRANS32_DEP_1)
+         v_rcp_f32 v3, v0
+         s_mov_b32 s0, 0
+         v_add_f32 v4, v3, v2",
+    );
+}
+
+#[test]
 fn a_count_never_reaches_the_one_that_means_no_wait() {
     let stores = "ds_write_b32 v9, v9\n".repeat(20);
     check(&format!("ds_read_b32 v0, v9\n{stores}+ s_waitcnt lgkmcnt(14)\nv_mov_b32 v1, v0"));
@@ -117,7 +211,7 @@ fn each_hazard_gets_its_wait_states() {
         check(&format!("{earlier}\n{}{later}", nop(wait_states)));
         // Across a back edge, where the branch is one wait state.
         let (gap, nop) = ("s_nop 7", nop(wait_states - 1));
-        check(&format!("{gap}\n:\n{nop}{later}\ns_waitcnt 0\n{gap}\n{earlier}\ns_cbranch_scc0 block1\n:"));
+        check(&format!("{gap}\n:\n{nop}{later}\ns_waitcnt 0 native\n{gap}\n{earlier}\ns_cbranch_scc0 block1\n:"));
     }
 }
 

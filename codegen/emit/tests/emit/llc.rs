@@ -1,10 +1,10 @@
-//! The wait states between any two of a set of instructions, against LLVM's hazard recognizer.
+//! What goes between the instructions of every short sequence from a set, against LLVM's hazard recognizer.
 
 use std::{fmt::Write, fs};
 
-use wavelift_isa::{Inst, Opcode};
+use wavelift_isa::{Inst, Opcode, depctr};
 
-use crate::{finished, run};
+use crate::{finished, parse_target, run};
 
 /// In LLVM's machine IR. They meet in v0, s0, VCC and EXEC.
 const INSTRUCTIONS: [&str; 21] = [
@@ -31,28 +31,123 @@ const INSTRUCTIONS: [&str; 21] = [
     "GLOBAL_STORE_DWORDX4 $vgpr6_vgpr7, $vgpr0_vgpr1_vgpr2_vgpr3, 0, 0, implicit $exec",
 ];
 
+/// They meet in v0 and in the first tuples. LLVM's opcodes keep the names of gfx90a.
+const MATRICES: [&str; 16] = [
+    "v0:4 = V_MFMA_F32_4X4X4F16_vgprcd_e64 v40:2, v42:2, v0:4",
+    "v0:4 = V_MFMA_F32_4X4X1F32_vgprcd_e64 v40:1, v42:1, v2:4",
+    "v0:4 = V_MFMA_F32_16X16X4F32_vgprcd_e64 v0:1, v42:1, v0:4",
+    "v0:4 = V_MFMA_F32_16X16X16F16_vgprcd_e64 v40:2, v42:2, v0:4",
+    "v8:4 = V_MFMA_F32_16X16X16F16_vgprcd_e64 v40:2, v42:2, v2:4",
+    "v20:4 = V_MFMA_F32_16X16X16BF16_1K_vgprcd_e64 v0:2, v42:2, v20:4",
+    "v0:16 = V_MFMA_F32_32X32X8F16_vgprcd_e64 v40:2, v42:2, v0:16",
+    "v0:16 = V_MFMA_F32_32X32X2F32_vgprcd_e64 v40:1, v42:1, v0:16",
+    "v0:2 = V_MFMA_F64_4X4X4F64_vgprcd_e64 v40:2, v42:2, v0:2",
+    "v0:8 = V_MFMA_F64_16X16X4F64_vgprcd_e64 v40:2, v42:2, v0:8",
+    "$vgpr0 = V_MOV_B32_e32 0, implicit $exec",
+    "$vgpr2 = V_MOV_B32_e32 $vgpr50, implicit $exec",
+    "$vgpr50 = V_MOV_B32_e32 $vgpr0, implicit $exec",
+    "$exec = V_CMP_EQ_U32_e64 $vgpr50, $vgpr51, implicit $exec",
+    "v50:2 = V_FMA_F64_e64 0, v50:2, 0, v50:2, 0, v50:2, 0, 0, implicit $mode, implicit $exec",
+    "DS_WRITE_B32_gfx9 $vgpr50, $vgpr0, 0, 0, implicit $exec",
+];
+
+/// They meet in v0, s0 and VCC, in waves of 32.
+const INTERLOCKED: [&str; 10] = [
+    "$vgpr0 = V_RCP_F32_e32 $vgpr1, implicit $mode, implicit $exec",
+    "$vgpr2 = V_SQRT_F32_e32 $vgpr1, implicit $mode, implicit $exec",
+    "$vgpr1 = V_ADD_U32_e32 $sgpr0, $vgpr0, implicit $exec",
+    "$vgpr3 = V_CNDMASK_B32_e64 0, 0, 0, 1, $vcc_lo, implicit $exec",
+    "$vcc_lo = V_CMP_EQ_U32_e64 $vgpr3, $vgpr3, implicit $exec",
+    "$sgpr0 = V_READFIRSTLANE_B32 $vgpr3, implicit $exec",
+    "$sgpr0 = S_MOV_B32 $vcc_lo",
+    "$vcc_lo = S_MOV_B32 $sgpr0",
+    "$sgpr1 = S_MOV_B32 $sgpr1",
+    "DS_WRITE_B32_gfx9 $vgpr3, $vgpr3, 0, 0, implicit $exec",
+];
+
+/// Spells out each `v0:4`, and the modifiers of a matrix instruction.
+fn expand(line: &str) -> String {
+    let word = |word: &str| {
+        let (first, count) = word.trim_end_matches(',').strip_prefix('v')?.split_once(':')?;
+        let (first, count): (u32, u32) = (first.parse().ok()?, count.parse().ok()?);
+        let names: Vec<_> = (first..first + count).map(|index| format!("vgpr{index}")).collect();
+        Some(format!("${}{}", names.join("_"), if word.ends_with(',') { "," } else { "" }))
+    };
+    let words: Vec<_> = line.split(' ').map(|own| word(own).unwrap_or(own.into())).collect();
+    words.join(" ") + if line.contains("MFMA") { ", 0, 0, 0, implicit $mode, implicit $exec" } else { "" }
+}
+
+/// Gives `check` our code and LLVM's for each sequence of `length` instructions.
+fn compare(name: &str, instructions: &[&str], length: u32, check: impl Fn(&[Inst], &[Inst]) -> bool) {
+    let (count, mut source) = (instructions.len().pow(length), String::from("--- |\n"));
+    (0..count).for_each(|index| writeln!(source, "  define amdgpu_kernel void @case{index}() {{ ret void }}").unwrap());
+    source += "...\n";
+    for index in 0..count {
+        writeln!(source, "---\nname: case{index}\nbody: |\n  bb.0:").unwrap();
+        for place in 0..length {
+            writeln!(
+                source,
+                "    {}",
+                expand(instructions[index / instructions.len().pow(place) % instructions.len()])
+            )
+            .unwrap();
+        }
+        source += "...\n";
+    }
+    let directory = tempfile::tempdir().unwrap();
+    fs::write(directory.path().join("cases.mir"), source).unwrap();
+    let command =
+        format!("llc-22 -mtriple=amdgcn-amd-amdhsa -mcpu={name} -start-before=post-RA-hazard-rec cases.mir -o -");
+    let listing = run(directory.path(), &command);
+    let functions: Vec<_> = listing.split("-- Begin function").skip(1).collect();
+    assert_eq!(functions.len(), count);
+
+    let (target, mut failures) = (parse_target(name), String::new());
+    for function in functions {
+        let is_code =
+            |line: &&str| line.starts_with('\t') && !line.trim().starts_with('.') && !line.contains("s_delay_alu");
+        let lines: Vec<_> = function.lines().take_while(|line| !line.contains(".section")).filter(is_code).collect();
+        let expected: Vec<_> = lines.iter().map(|line| Inst::parse(line, &target).unwrap()).collect();
+        let given = lines.iter().copied().filter(|line| !line.contains("s_nop") && !line.contains("depctr"));
+        let own = finished(given, name).unwrap().code;
+        if !check(&own, &expected) {
+            writeln!(failures, "{lines:?}, not {:?}", own.iter().map(Inst::to_string).collect::<Vec<_>>()).unwrap();
+        }
+    }
+    assert!(failures.is_empty(), "{name}:\n{failures}");
+}
+
+fn wait_states(code: &[Inst]) -> u64 {
+    code.iter().filter(|inst| inst.opcode == Opcode::SNop).map(|nop| nop.mods + 1).sum()
+}
+
 #[test]
 #[ignore = "needs llc-22"]
 fn llvm_puts_the_same_wait_states_between_every_pair() {
-    let pairs = INSTRUCTIONS.iter().flat_map(|earlier| INSTRUCTIONS.map(|later| (earlier, later)));
-    let mut source = String::new();
-    for (index, (earlier, later)) in pairs.enumerate() {
-        writeln!(source, "---\nname: pair{index}\nbody: |\n  bb.0:\n    {earlier}\n    {later}\n...").unwrap();
+    for name in ["gfx900", "gfx90a", "gfx942", "gfx950"] {
+        let present: Vec<_> =
+            INSTRUCTIONS.into_iter().filter(|line| name != "gfx900" || !line.contains("DOT")).collect();
+        compare(name, &present, 2, |own, expected| wait_states(own) == wait_states(expected));
     }
-    let directory = tempfile::tempdir().unwrap();
-    fs::write(directory.path().join("pairs.mir"), source).unwrap();
-    let command = "llc-22 -mtriple=amdgcn-amd-amdhsa -mcpu=gfx942 -start-before=post-RA-hazard-rec pairs.mir -o -";
-    let listing = run(directory.path(), command);
-    let functions: Vec<_> = listing.split("-- Begin function").skip(1).collect();
-    assert_eq!(functions.len(), INSTRUCTIONS.len().pow(2));
+}
 
-    let wait_states =
-        |code: &[Inst]| -> u64 { code.iter().filter(|inst| inst.opcode == Opcode::SNop).map(|nop| nop.mods + 1).sum() };
-    for function in functions {
-        let is_code = |line: &&str| line.starts_with('\t') && !line.starts_with("\t.");
-        let lines: Vec<_> = function.lines().filter(is_code).collect();
-        let expected: Vec<Inst> = lines.iter().map(|line| line.parse().unwrap()).collect();
-        let own = finished(lines.iter().copied().filter(|line| !line.contains("s_nop")), "gfx942").unwrap();
-        assert_eq!(wait_states(&own.code), wait_states(&expected), "{lines:?}");
+#[test]
+#[ignore = "needs llc-22"]
+fn llvm_puts_the_same_wait_states_around_matrices() {
+    for name in ["gfx90a", "gfx942", "gfx950"] {
+        compare(name, &MATRICES, 2, |own, expected| wait_states(own) == wait_states(expected));
+    }
+}
+
+#[test]
+#[ignore = "needs llc-22"]
+fn llvm_waits_for_the_same_results_in_every_triple() {
+    let waits = |code: &[Inst]| -> Vec<_> {
+        let shown = code.iter().filter(|inst| inst.opcode != Opcode::SDelayAlu).enumerate();
+        let waits = shown.filter(|(_, inst)| inst.opcode == Opcode::SWaitcntDepctr);
+        waits.map(|(place, inst)| (place, inst.mods & depctr::NONE)).collect()
+    };
+    for name in ["gfx1100", "gfx1150", "gfx1200"] {
+        compare(name, &INTERLOCKED, 3, |own, expected| waits(own) == waits(expected));
     }
 }

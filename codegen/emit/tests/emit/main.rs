@@ -8,22 +8,30 @@ use std::{path::Path, process::Command};
 
 use wavelift_emit::Finisher;
 use wavelift_ir::{Function, Result, Stage};
-use wavelift_isa::Target;
+use wavelift_isa::{Inst, Target};
 
 /// A finished kernel. A line `:` in `lines` starts the next block.
 fn finished<'a>(lines: impl IntoIterator<Item = &'a str>, target: &str) -> Result<Function> {
     let mut f = Function { name: "kernel".into(), stage: Stage::Allocate, ..Function::default() };
-    let mut block = f.add_block();
+    let (mut block, target) = (f.add_block(), parse_target(target));
     for line in lines.into_iter().chain(["s_endpgm"]) {
         if line == ":" {
             block = f.add_block();
             f.blocks[block].code.start = f.code.len() as u32;
         } else {
-            f.code.push(line.parse().unwrap_or_else(|error| panic!("{line}: {error}")));
+            f.code.push(
+                Inst::parse(line, &target).or_else(|_| line.parse()).unwrap_or_else(|error| panic!("{line}: {error}")),
+            );
         }
         f.blocks[block].code.end = f.code.len() as u32;
     }
-    Finisher::default().run(&mut f, &Target::parse(target).unwrap()).map(|()| f)
+    Finisher::default().run(&mut f, &target).map(|()| f)
+}
+
+/// A target id, and after a space any features.
+fn parse_target(text: &str) -> Target {
+    let (id, features) = text.split_once(' ').unwrap_or((text, ""));
+    Target::parse(id).unwrap().with_features(features).unwrap()
 }
 
 /// What a command prints, which must not include a warning.

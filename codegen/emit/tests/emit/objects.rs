@@ -4,20 +4,34 @@ use std::{fs, iter};
 
 use wavelift_emit::Emitter;
 use wavelift_ir::{AddressSpace, Argument, Module, Resources, Type};
-use wavelift_isa::{Feature, Target};
+use wavelift_isa::{Feature, Opcode, Operand, Target};
 
 use crate::{finished, run};
 
 #[test]
-fn a_branch_reaches_as_far_as_its_field_and_no_further() {
-    let emit = |distance| {
+fn a_branch_that_reaches_no_further_hops() {
+    let target = Target::parse("gfx942").unwrap();
+    for distance in [0x7ffd, 0x7ffe, 0x7fff, 0x8000, 0x20000] {
         let skipped = iter::repeat_n("s_nop 0", distance);
-        let lines = ["s_cbranch_scc0 block2", ":"].into_iter().chain(skipped).chain([":"]);
-        let module = Module { functions: vec![finished(lines, "gfx942").unwrap()], ..Module::default() };
-        Emitter::default().code_object(&module, &Target::parse("gfx942").unwrap())
-    };
-    assert!(emit(0x7fff).unwrap().as_chunks().0.contains(&0xbf84_7fff_u32.to_le_bytes()));
-    assert!(emit(0x8000).unwrap_err().message.contains("limit"));
+        let lines = ["s_cbranch_scc0 block2", ":", "s_sleep 1"].into_iter().chain(skipped);
+        let f = finished(lines.chain([":", "s_sleep 2", "s_cbranch_scc1 block1", ":"]), "gfx942").unwrap();
+        assert_eq!(f.blocks.len() > 4, distance > 0x7ffd, "{distance}");
+        // Follows the hops from an instruction to the first that is none.
+        let land = |mut index: usize, mut is_taken| loop {
+            match f.code[index].uses[0] {
+                Operand::Label(block) if is_taken || f.code[index].opcode == Opcode::SBranch => {
+                    (index, is_taken) = (f.blocks.values().nth(block as usize).unwrap().code.start as usize, false);
+                }
+                _ => break index,
+            }
+        };
+        let find = |opcode| f.code.iter().position(|inst| inst.opcode == opcode).unwrap();
+        assert_eq!(f.code[land(find(Opcode::SCbranchScc0), true)].to_string(), "s_sleep 2");
+        assert_eq!(f.code[land(find(Opcode::SCbranchScc1), true)].to_string(), "s_sleep 1");
+        let straight = iter::successors(Some(0), |&index| (index + 1 < f.code.len()).then(|| land(index + 1, false)));
+        assert_eq!(straight.count(), distance + 5);
+        Emitter::default().code_object(&Module { functions: vec![f], ..Module::default() }, &target).unwrap();
+    }
 }
 
 fn module(code_object_version: u8, target: &Target) -> Module {
@@ -25,7 +39,7 @@ fn module(code_object_version: u8, target: &Target) -> Module {
     let scratch_inputs = if target.has(Feature::HasArchitectedFlatScratch) { 0 } else { 0b111 << 8 };
     let functions = names.into_iter().zip(0..).map(|(name, index): (_, u16)| {
         let lines = ["s_cbranch_scc0 block2", ":", "v_mov_b32 v0, 0x1234", "s_cbranch_vccz block1", ":"];
-        let mut f = finished(lines, target.name()).unwrap();
+        let mut f = finished(lines, &format!("{} +wavefrontsize{}", target.name(), target.wave_size())).unwrap();
         let types = [Type::pointer(AddressSpace::GLOBAL), Type::pointer(AddressSpace::LOCAL), Type::I8];
         let argument = |(ty, offset)| Argument { name: name.into(), ty, offset, ..Argument::default() };
         f.name = name.into();

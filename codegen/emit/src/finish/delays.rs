@@ -1,0 +1,83 @@
+//! `s_delay_alu`, which tells the sequencer that an instruction needs a recent result, so that it issues from another
+//! wave meanwhile instead of stalling the ALU. It affects only speed, so nothing is carried from one block to the next.
+
+use wavelift_isa::{Inst, Opcode, Reg, Unit};
+
+use super::{errata::register, with_immediate};
+
+/// The results of one pipe that an `s_delay_alu` can name.
+struct Pipe {
+    /// The code that names its latest result. Those of earlier ones follow.
+    first_code: u64,
+    depth: usize,
+    /// The cycles from issue to result.
+    latency: usize,
+}
+
+const PIPES: [Pipe; 3] = [
+    Pipe { first_code: 5, depth: 3, latency: 10 },
+    Pipe { first_code: 1, depth: 4, latency: 5 },
+    Pipe { first_code: 9, depth: 1, latency: 2 },
+];
+const TRANSCENDENTAL: usize = 0;
+const VALU: usize = 1;
+const SALU: usize = 2;
+
+/// The second half of the immediate: how many instructions later it applies, and its code.
+const SKIP_SHIFT: u32 = 4;
+const LONGEST_SKIP: usize = 5;
+const SECOND_SHIFT: u32 = 7;
+
+#[derive(Clone, Copy, Default)]
+struct Result {
+    regs: [Option<Reg>; 2],
+    ready: usize,
+}
+
+#[derive(Default)]
+pub struct Delays {
+    /// For each pipe, the latest first.
+    results: [[Result; 4]; 3],
+    cycle: usize,
+    /// The place in the code of an `s_delay_alu` whose second half is free.
+    open: Option<usize>,
+}
+
+impl Delays {
+    /// Adds to `code` any delay that `inst` needs, and moves past both.
+    #[inline]
+    pub fn before(&mut self, inst: &Inst, code: &mut Vec<Inst>) {
+        self.cycle += 1;
+        let own = match inst.opcode.info().unit {
+            Unit::Transcendental => TRANSCENDENTAL,
+            Unit::Valu | Unit::Matrix => VALU,
+            Unit::Salu => SALU,
+            // These wait for the VALU by themselves.
+            Unit::Vmem | Unit::Lds => return self.results = Default::default(),
+            Unit::Control | Unit::Smem => return,
+        };
+        let reads = |reg: &Reg| inst.uses.iter().filter_map(|&operand| register(operand)).any(|own| own.overlaps(*reg));
+        for (pipe, results) in PIPES.iter().zip(self.results) {
+            let is_awaited = |result: &Result| result.ready > self.cycle && result.regs.iter().flatten().any(reads);
+            if let Some(age) = results[..pipe.depth].iter().position(is_awaited) {
+                self.cycle = results[age].ready;
+                self.add(pipe.first_code + age as u64, code);
+                break;
+            }
+        }
+        self.results[own].rotate_right(1);
+        self.results[own][0] = Result { regs: inst.defs.map(register), ready: self.cycle + PIPES[own].latency };
+    }
+
+    fn add(&mut self, dependency: u64, code: &mut Vec<Inst>) {
+        match self.open.take().map(|at| (at, code.len() - at - 1)) {
+            Some((at, skip @ ..=LONGEST_SKIP)) => {
+                code[at].mods |= (skip as u64) << SKIP_SHIFT | dependency << SECOND_SHIFT
+            }
+            _ => {
+                self.open = Some(code.len());
+                code.push(with_immediate(Opcode::SDelayAlu, dependency));
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Branches past the 128 KiB that one reaches. They hop by way of islands of `s_branch` in the code between.
+//!
+//! A hop needs no register and leaves SCC alone, so nothing has to be set aside for it. It only lengthens each path, by
+//! an instruction that takes part in no hazard, so it may come after everything that changes the size of the code.
+
+use std::collections::BTreeMap;
+
+use wavelift_ir::{BlockData, Function};
+use wavelift_isa::{Encoded, Inst, Opcode, Operand, Target};
+
+const REACH: usize = 128 << 10;
+const LONGEST_INSTRUCTION: usize = 12;
+/// An island may lie before each stretch of this many bytes.
+const STRETCH: usize = REACH / 4;
+/// How many stretches a hop passes, which leaves a quarter of its reach for the islands on the way.
+const HOP: usize = 2;
+
+/// Where a branch leads: to a block, by way of the island before this stretch.
+type Stop = (usize, u32);
+
+/// Leaves alone a kernel whose branches all reach. The emitter refuses one whose islands grow too large.
+pub fn add_islands(f: &mut Function, target: &Target) {
+    if f.code.len() * LONGEST_INSTRUCTION < REACH || f.blocks.len() == 1 {
+        return;
+    }
+    let mut offsets = vec![0];
+    for inst in &f.code {
+        let bytes = Encoded::new(inst, target).map_or(4, |encoded| encoded.bytes.into());
+        offsets.push(offsets[offsets.len() - 1] + bytes);
+    }
+    let starts: Vec<_> = f.blocks.values().map(|block| offsets[block.code.start as usize]).collect();
+    let branches = || f.code.iter().zip(&offsets).filter_map(|(inst, &at)| Some((at, label(inst)?)));
+    if branches().all(|(at, block)| (at + 4 - REACH.min(at + 4)..at + 4 + REACH).contains(&starts[block as usize])) {
+        return;
+    }
+
+    let first_stop = |from: usize, block: u32| {
+        let to = starts[block as usize] / STRETCH;
+        (from.abs_diff(to) > HOP).then(|| (if to > from { from + HOP } else { from - HOP }, block))
+    };
+    // The label of each stop. Until the blocks are renumbered, these follow those of the blocks.
+    let mut stops = BTreeMap::<Stop, u32>::new();
+    for (at, block) in branches() {
+        let mut stop = first_stop(at / STRETCH, block);
+        while let Some(new) = stop.filter(|stop| !stops.contains_key(stop)) {
+            stops.insert(new, (starts.len() + stops.len()) as u32);
+            stop = first_stop(new.0, block);
+        }
+    }
+    let via = |from, block| Operand::Label(first_stop(from, block).map_or(block, |stop| stops[&stop]));
+    let jump = |to| Inst::new(Opcode::SBranch, &[], &[to]);
+
+    let mut out = Layout { blocks: vec![0; starts.len() + stops.len()], ..Layout::default() };
+    let mut waiting = stops.iter().peekable();
+    for (block, data) in f.blocks.values().enumerate() {
+        out.start(block);
+        for index in data.code.start as usize..data.code.end as usize {
+            let (mut inst, stretch) = (f.code[index], offsets[index] / STRETCH);
+            if waiting.peek().is_some_and(|(stop, _)| stop.0 <= stretch) {
+                let beyond = out.blocks.len();
+                out.blocks.push(0);
+                out.code.push(jump(Operand::Label(beyond as u32)));
+                while let Some((&(from, block), &own)) = waiting.next_if(|(stop, _)| stop.0 <= stretch) {
+                    out.start(own as usize);
+                    out.code.push(jump(via(from, block)));
+                }
+                out.start(beyond);
+            }
+            if let Some(block) = label(&inst) {
+                inst.uses[0] = via(stretch, block);
+            }
+            out.code.push(inst);
+        }
+    }
+    out.replace(f);
+}
+
+fn label(inst: &Inst) -> Option<u32> {
+    if let Operand::Label(block) = inst.uses[0] { Some(block) } else { None }
+}
+
+#[derive(Default)]
+struct Layout {
+    code: Vec<Inst>,
+    /// Where each new block starts.
+    starts: Vec<u32>,
+    /// The new block of each label.
+    blocks: Vec<u32>,
+}
+
+impl Layout {
+    fn start(&mut self, label: usize) {
+        self.blocks[label] = self.starts.len() as u32;
+        self.starts.push(self.code.len() as u32);
+    }
+
+    fn replace(mut self, f: &mut Function) {
+        for inst in &mut self.code {
+            if let Some(label) = label(inst) {
+                inst.uses[0] = Operand::Label(self.blocks[label as usize]);
+            }
+        }
+        self.starts.push(self.code.len() as u32);
+        f.blocks =
+            self.starts.windows(2).map(|ends| BlockData { code: ends[0]..ends[1], ..BlockData::default() }).collect();
+        f.code = self.code;
+    }
+}
