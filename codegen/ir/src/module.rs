@@ -167,6 +167,8 @@ pub struct Attributes {
     pub required_workgroup_size: Option<[u32; 3]>,
     /// Whether the grid is always a whole number of workgroups.
     pub uniform_workgroups: bool,
+    /// The lanes of the wave that it is written for, or 0 if any will do.
+    pub wave_size: u32,
 }
 
 impl Attributes {
@@ -191,6 +193,7 @@ impl Default for Attributes {
             max_workgroup_size: Self::WORKGROUP_SIZE_LIMIT,
             required_workgroup_size: None,
             uniform_workgroups: false,
+            wave_size: 0,
         }
     }
 }

@@ -26,6 +26,8 @@ pub enum Input {
     FlatScratchInit,
     /// Likewise, where the wave's part of it starts. It arrives if and only if the kernel has scratch.
     ScratchOffset,
+    /// With `hasArchitectedSgprs`: a word whose bits 25 to 29 number the wave within its workgroup.
+    WaveInfo,
 }
 
 /// The inputs that the dispatcher sets, with their widths and the names and bits of their switches, in the order in
@@ -49,6 +51,7 @@ impl Input {
             Self::WorkitemIds | Self::WorkitemY | Self::WorkitemZ => {
                 reg(File::Vector, self as u8 - Self::WorkitemIds as u8, 1)
             }
+            Self::WaveInfo => Reg::ttmp(8),
             Self::WorkgroupX if target.has(Feature::HasArchitectedSgprs) => Reg::ttmp(9),
             Self::WorkgroupY | Self::WorkgroupZ if target.has(Feature::HasArchitectedSgprs) => Reg::ttmp(7),
             _ => match USER_SGPRS.iter().position(|user| user.0 == self) {

@@ -8,7 +8,7 @@ use crate::types::Shape;
 use crate::{Result, invalid, unsupported};
 
 /// Target features that change what code must be emitted, and that only the command line may set.
-const BINDING_FEATURES: [&str; 4] = ["+wavefrontsize32", "+tgsplit", "+precise-memory", "-unaligned-access-mode"];
+const BINDING_FEATURES: [&str; 3] = ["+tgsplit", "+precise-memory", "-unaligned-access-mode"];
 
 /// What the attributes of an argument or a result promise.
 #[derive(Default)]
@@ -234,8 +234,15 @@ impl Parser<'_> {
             ("denormal-fp-math" | "denormal-fp-math-f32", ..) => return refuse(),
             ("amdgpu-cluster-dims", "1,1,1" | "0,0,0", _) => {}
             ("target-features", ..) => {
-                if let Some(feature) = value.split(',').find(|feature| BINDING_FEATURES.contains(feature)) {
-                    return unsupported(loc, format_args!("the target feature `{feature}`"));
+                for feature in value.split(',') {
+                    match feature {
+                        "+wavefrontsize32" => attributes.wave_size = 32,
+                        "+wavefrontsize64" => attributes.wave_size = 64,
+                        _ if BINDING_FEATURES.contains(&feature) => {
+                            return unsupported(loc, format_args!("the target feature `{feature}`"));
+                        }
+                        _ => {}
+                    }
                 }
             }
             _ if key.strip_prefix("amdgpu-").is_some_and(|key| !is_amdgpu_hint(key)) => return refuse(),

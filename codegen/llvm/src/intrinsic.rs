@@ -92,6 +92,7 @@ fn meaning(name: &str) -> Option<Meaning> {
         "amdgcn.dispatch.ptr" => plain(Op::DISPATCH_PACKET),
         "amdgcn.implicitarg.ptr" => plain(Op::IMPLICIT_ARGS),
         "amdgcn.kernarg.segment.ptr" => plain(Op::KERNARG_SEGMENT),
+        "amdgcn.wave.id" => plain(Op::WAVE_ID),
         "amdgcn.workgroup.id.x" => Axis(Op::WORKGROUP_ID, 0),
         "amdgcn.workgroup.id.y" => Axis(Op::WORKGROUP_ID, 1),
         "amdgcn.workgroup.id.z" => Axis(Op::WORKGROUP_ID, 2),
@@ -113,7 +114,10 @@ fn meaning(name: &str) -> Option<Meaning> {
         "amdgcn.readlane" => plain(Op::READLANE),
         "amdgcn.update.dpp" => Node(Op::DPP, &[field::CONTROL, field::ROWS, field::BANKS, field::ZERO_FILL]),
 
+        "amdgcn.permlanex16" => Node(Op::PERMLANEX16, &[field::FETCH_INACTIVE, field::ZERO_FILL]),
         "amdgcn.s.barrier" => plain(Op::BARRIER),
+        "amdgcn.s.barrier.signal" => plain(Op::BARRIER_SIGNAL),
+        "amdgcn.s.barrier.wait" => plain(Op::BARRIER_WAIT),
         "amdgcn.s.setprio" => Node(Op::SETPRIO, &[field::CODE]),
         "amdgcn.s.waitcnt" => Node(Op::WAITCNT, &[field::CODE]),
         "amdgcn.sched.barrier" => Node(Op::SCHED_BARRIER, &[field::CODE]),

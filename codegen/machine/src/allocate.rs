@@ -8,7 +8,9 @@ mod branches;
 mod budget;
 mod constraints;
 mod describe;
+mod launch;
 mod moves;
+mod narrow;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -16,7 +18,7 @@ mod write;
 use std::ops::{Index, IndexMut};
 
 use wavelift_ir::{Function, Result, Stage};
-use wavelift_isa::Target;
+use wavelift_isa::{Feature, Target};
 use wavelift_regalloc::{self as regalloc, Allocation, Machine};
 
 use branches::Layout;
@@ -48,7 +50,11 @@ pub struct Allocator {
 impl Allocator {
     /// Allocates the registers of `f`.
     pub fn run(&mut self, f: &mut Function, target: &Target, options: &AllocateOptions) -> Result<()> {
-        self.description.build(f, target)?;
+        if target.mask_dwords() == 1 {
+            narrow::narrow_masks(f)?;
+        }
+        let mut has_scratch = f.resources.scratch_bytes > 0;
+        self.description.build(f, target, has_scratch)?;
         let mut budget = Budget::new(f, target, options, self.description.needs_agprs);
         let space = loop {
             self.allocate(f, Bank::Scalar, &budget.scalar_machine(), options)?;
@@ -57,15 +63,22 @@ impl Allocator {
             }
             self.allocate(f, Bank::Vector, &budget.vector_machine(&self.allocations[Bank::Scalar]), options)?;
             match SpillSpace::new(f, &budget, &self.allocations) {
+                // Setting up scratch takes launch registers, which moves the others.
+                Some(space)
+                    if space.spills_to_scratch && !has_scratch && !target.has(Feature::HasArchitectedFlatScratch) =>
+                {
+                    has_scratch = true;
+                    self.description.build(f, target, has_scratch)?;
+                }
                 Some(space) => break space,
                 None => budget.reserve_scratch_pointer(),
             }
         };
         space.report(&self.allocations, &mut f.resources);
-        f.resources.inputs = self.description.inputs;
+        f.resources.inputs = self.description.launch.inputs;
 
         self.moves.start(target, space);
-        write::write(f, &self.description, &self.allocations, &mut self.moves, &mut self.layout)?;
+        write::write(f, target, &self.description, &self.allocations, &mut self.moves, &mut self.layout)?;
         self.layout.finish(f);
         f.stage = Stage::Allocate;
         Ok(())

@@ -37,11 +37,8 @@ pub struct Linearizer {
 
 impl Linearizer {
     /// Linearizes `f`.
-    pub fn run(&mut self, f: &mut Function, target: &Target) -> Result<()> {
+    pub fn run(&mut self, f: &mut Function, _: &Target) -> Result<()> {
         if f.blocks.len() > 1 {
-            if target.wave_size() != masks::WAVE_SIZE {
-                return Err(f.loc.error("control flow is not supported in waves of this size"));
-            }
             self.cfg.compute(f);
             let count = self.plan.compute(f, &self.cfg)?;
             self.original.clear();

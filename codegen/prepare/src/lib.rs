@@ -53,6 +53,12 @@ impl Prepare {
         globals: &PrimaryMap<Global, GlobalData>,
         target: &Target,
     ) -> Result<()> {
+        if ![0, target.wave_size()].contains(&f.attributes.wave_size) {
+            let (wanted, given) = (f.attributes.wave_size, target.wave_size());
+            return Err(f.loc.error(format!(
+                "the kernel is for waves of {wanted} and the target has {given}; on RDNA, pass --mattr=+wavefrontsize{wanted}"
+            )));
+        }
         let Self { editor, pointers, .. } = self;
         self.switches.lower(f)?;
         tidy::run(f, editor);

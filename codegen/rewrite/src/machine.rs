@@ -31,7 +31,10 @@ impl EGraph {
             }
             self.discard(candidate);
         }
-        self.constrain(opcode, args, imm);
+        let Some(target) = self.target.filter(|target| target.encoding(opcode).is_some()) else {
+            return self.refuse(format!("this needs `{}`, which the processor does not have", info.name), ty);
+        };
+        self.constrain(&target, opcode, args, imm);
         // What an instruction reads from EXEC depends on where it stands.
         if info.effect || args.iter().any(|&arg| self.op(arg) == Op::EXEC) {
             self.pinned_node(op, ty, args, imm)
@@ -145,7 +148,7 @@ impl EGraph {
 
 fn input_type(imm: u64) -> Type {
     match field::INPUT.values[field::INPUT.get(imm) as usize] {
-        "workitem_ids" => Type::vgprs(1),
+        "workitem_ids" | "workitem_y" | "workitem_z" => Type::vgprs(1),
         "dispatch_packet" | "kernarg_segment" => Type::sgprs(2),
         _ => Type::sgprs(1),
     }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use wavelift_ir::{Kind, Op, Type, Value, field};
-use wavelift_isa::{Accepts, Form, Opcode, OperandInfo, ValueKind, field as modifier};
+use wavelift_isa::{Accepts, Feature, Form, Opcode, OperandInfo, Target, ValueKind, field as modifier};
 
 use crate::egraph::{EGraph, Node};
 use crate::graph::Graph;
@@ -25,6 +25,31 @@ impl Modifiers {
     pub fn word(self, index: usize) -> u64 {
         modifier::NEG.of(u64::from(self.neg) << index) | modifier::ABS.of(u64::from(self.abs) << index)
     }
+}
+
+/// The scalar values that a VALU instruction reads, or the literal that a scalar one does.
+struct Bus {
+    values: [Option<(Value, bool)>; 2],
+    room: usize,
+    has_literal: bool,
+}
+
+impl Bus {
+    /// Whether the instruction can read `value` too, from an SGPR or as its one literal.
+    fn claim(&mut self, value: Value, is_literal: bool) -> bool {
+        let wanted = Some((value, is_literal));
+        match self.values[..self.room].iter_mut().find(|held| held.is_none() || **held == wanted) {
+            Some(held) if *held == wanted || !(is_literal && self.has_literal) => {
+                (*held, self.has_literal) = (wanted, self.has_literal || is_literal);
+                true
+            }
+            _ => false,
+        }
+    }
+}
+
+fn is_mask(operand: &OperandInfo) -> bool {
+    matches!(operand.accepts, Accepts::Mask | Accepts::Vcc)
 }
 
 impl EGraph {
@@ -52,14 +77,16 @@ impl EGraph {
     }
 
     /// Replaces each operand that the instruction cannot read where it is by a copy.
-    pub fn constrain(&mut self, opcode: Opcode, args: &mut [Value], imm: u64) {
+    pub fn constrain(&mut self, target: &Target, opcode: Opcode, args: &mut [Value], imm: u64) {
         let info = opcode.info();
         if info.commutative && imm == 0 && self.op(args[1]) == Op::CONST && self.ty(args[0]).kind() == Kind::Vgpr {
             args.swap(0, 1);
         }
-        let is_mask = |operand: &OperandInfo| matches!(operand.accepts, Accepts::Mask | Accepts::Vcc);
-        // The one literal, or for a VALU instruction the one scalar value, that it reads. A mask has first claim.
-        let mut scalar = info.uses.iter().position(is_mask).map(|index| args[index]);
+        let mut bus = Bus { values: [None; 2], room: target.constant_bus(opcode) as usize, has_literal: false };
+        if let Some(mask) = info.uses.iter().position(is_mask) {
+            args[mask] = self.in_bank(args[mask], Kind::Mask);
+            bus.claim(args[mask], false);
+        }
         for (index, operand) in info.uses.iter().enumerate() {
             if self.ty(args[index]).kind() == Kind::Vgpr && operand.accepts == Accepts::Source {
                 continue;
@@ -68,7 +95,6 @@ impl EGraph {
             let Node { op, ty, imm: bits, .. } = self.nodes[value];
             let constant = op == Op::CONST;
             let inline = constant && operand.is_inline(bits);
-            let mut claim = || *scalar.get_or_insert(value) == value;
             let bank = match operand.accepts {
                 _ if op == Op::OFF || op == Op::EXEC => continue,
                 Accepts::Literal | Accepts::Label => continue,
@@ -77,27 +103,15 @@ impl EGraph {
                 {
                     continue;
                 }
-                Accepts::SgprOrConstant if constant && operand.dwords == 1 && claim() => continue,
-                Accepts::Sgpr | Accepts::SgprOrConstant | Accepts::SgprOrInline
-                    if ty == Type::MASK && operand.dwords == 2 =>
+                Accepts::SgprOrConstant if constant && operand.dwords == 1 && bus.claim(value, true) => continue,
+                Accepts::SgprOrConstant if ty == Type::MASK && operand.dwords >= target.mask_dwords() => continue,
+                Accepts::Sgpr | Accepts::SgprOrConstant | Accepts::SgprOrInline => Kind::Sgpr,
+                Accepts::Source
+                    if constant && self.takes_literal(target, opcode, args, index, imm) && bus.claim(value, true) =>
                 {
                     continue;
                 }
-                Accepts::Sgpr | Accepts::SgprOrConstant | Accepts::SgprOrInline => Kind::Sgpr,
-                Accepts::Source if ty != Type::MASK && claim() => {
-                    // Only the short encoding has a literal: first, with no modifier, no mask and VGPRs for the rest.
-                    let short = index == 0 && imm == 0 && operand.dwords == 1 && info.has_form(Form::Short);
-                    let plain = |&arg: &Value| self.ty(arg).is_machine() && self.unwrap(arg).0 == arg;
-                    if constant
-                        && short
-                        && value == args[0]
-                        && args[1..].iter().all(plain)
-                        && !info.defs.iter().any(is_mask)
-                    {
-                        continue;
-                    }
-                    Kind::Sgpr
-                }
+                Accepts::Source if ty != Type::MASK && bus.claim(value, false) => Kind::Sgpr,
                 Accepts::Mask | Accepts::Vcc => Kind::Mask,
                 Accepts::Scc => Kind::Scc,
                 _ => Kind::Vgpr,
@@ -105,6 +119,19 @@ impl EGraph {
             let placed = self.in_bank(value, bank);
             args[index] = self.wrap(placed, modifiers, operand, Self::machine_node);
         }
+    }
+
+    /// On GFX9 only the short encoding has a literal: first, with no modifier, no mask and VGPRs for the rest.
+    fn takes_literal(&self, target: &Target, opcode: Opcode, args: &[Value], index: usize, imm: u64) -> bool {
+        let (info, is_plain) = (opcode.info(), |&arg: &Value| self.unwrap(arg).0 == arg);
+        let is_short = || {
+            (index, imm) == (0, 0)
+                && target.has_form(opcode, Form::Short)
+                && args.iter().all(is_plain)
+                && args[1..].iter().all(|&arg| self.ty(arg).is_machine())
+                && !info.defs.iter().any(is_mask)
+        };
+        info.uses[index].dwords == 1 && (target.has(Feature::HasVop3Literals) || is_short())
     }
 
     /// An operand without its source modifiers, and those modifiers.

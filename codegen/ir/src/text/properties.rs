@@ -33,7 +33,7 @@ macro_rules! properties {
 properties! {
     GlobalData { space, size, align; name, loc }
     Argument { offset, pointee_align, noalias, readonly, by_reference, pointee_size; name, ty }
-    Attributes { max_workgroup_size, required_workgroup_size, uniform_workgroups; float_mode }
+    Attributes { max_workgroup_size, required_workgroup_size, uniform_workgroups, wave_size; float_mode }
     FloatMode { ieee, dx10_clamp, denormals32, denormals16_64 }
     Resources {
         lds_bytes, scratch_bytes, implicit_args, last_workitem_axis, inputs, sgprs, vgprs, agprs, vcc, sgpr_spills,

@@ -51,17 +51,18 @@ fn accepts(f: &Function, operand: &OperandInfo, value: Value) -> bool {
     }
 }
 
-/// Whether a value of type `ty` is in the registers that `operand` takes. A mask is also a pair of SGPRs.
+/// Whether a value of type `ty` is in the registers that `operand` takes. A mask is also one SGPR or two.
 fn holds(operand: &OperandInfo, ty: Type) -> bool {
     use Accepts::*;
     let dwords = if operand.dwords == 0 { Type::MASK.dwords() } else { operand.dwords.into() };
     match ty.kind() {
         Kind::Sgpr | Kind::Mask | Kind::Exec => {
             matches!(operand.accepts, Sgpr | SgprOrConstant | SgprOrInline | Source | Mask | Vcc)
-                && ty.dwords() == dwords
+                && (ty.dwords() == dwords || ty == Type::MASK && dwords == 1 && operand.accepts != Source)
         }
         Kind::Vgpr => {
-            matches!(operand.accepts, Vgpr | VgprOrAgpr | VgprOrAgprOrInline | Agpr | Source) && ty.dwords() == dwords
+            matches!(operand.accepts, Vgpr | VgprOrAgpr | VgprOrAgprOrInline | Agpr | Source)
+                && (ty.dwords() == dwords || ty == Type::MASK && dwords == 1 && operand.accepts != Source)
         }
         Kind::Scc => operand.accepts == Scc,
         _ => false,

@@ -130,7 +130,7 @@ impl Layout {
         };
 
         let piece = &mut self.pieces[label];
-        let is_exec = |operand: &Operand| *operand == Operand::Reg(Reg::EXEC);
+        let is_exec = |operand: &Operand| matches!(operand, Operand::Reg(reg) if reg.overlaps(Reg::EXEC));
         for index in piece.code.clone().rev() {
             let inst = &self.code[index];
             let writes = is_exec(&inst.defs[0]);

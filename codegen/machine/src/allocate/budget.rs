@@ -2,7 +2,7 @@
 
 use wavelift_ir::{Function, Resources};
 use wavelift_isa::abi::ACCUMULATOR_ALIGN;
-use wavelift_isa::{Reg, Target};
+use wavelift_isa::{Feature, Format, Reg, Target};
 use wavelift_regalloc::{Allocation, FILE_SIZE, Machine, Register, RegisterSet};
 
 use super::{AllocateOptions, Bank, PerBank};
@@ -13,8 +13,8 @@ pub const VCC: Register = Reg::VCC.index as Register;
 /// The register counts past which a wave of occupancy is lost.
 const SGPR_TIERS: [Register; 2] = [94, 102];
 const VGPR_TIERS: [Register; 7] = [64, 72, 80, 96, 128, 168, 256];
-/// The largest offset that a scratch access holds.
-const MAX_SCRATCH_OFFSET: u32 = 4095;
+/// A tuple that started any higher could run on into VCC.
+const MOST_SGPRS: u16 = VCC - 2;
 
 /// The registers that a kernel may have.
 pub struct Budget {
@@ -25,18 +25,18 @@ pub struct Budget {
     agprs: u16,
     /// Whether the SGPR after `sgprs` is kept free.
     has_scratch_pointer: bool,
-    lanes: u32,
+    target: Target,
 }
 
 impl Budget {
     pub fn new(f: &Function, target: &Target, options: &AllocateOptions, needs_agprs: bool) -> Self {
         let waves = f.attributes.max_workgroup_size.div_ceil(target.wave_size() * target.simds_per_workgroup());
-        let (share, most) = (target.max_vgprs(waves), target.max_sgprs());
+        let (share, most) = (target.max_vgprs(waves), target.max_sgprs().min(MOST_SGPRS));
         let vector = options.max_vgprs.map_or(share, |max| share.min(max));
         let sgprs = options.max_sgprs.map_or(most, |max| max.saturating_sub(target.reserved_sgprs()).min(most));
         let agprs =
             if needs_agprs { vector.saturating_sub((vector / 2).next_multiple_of(ACCUMULATOR_ALIGN)) } else { 0 };
-        Self { sgprs, vector, agprs, has_scratch_pointer: false, lanes: target.wave_size() }
+        Self { sgprs, vector, agprs, has_scratch_pointer: false, target: *target }
     }
 
     pub fn reserve_scratch_pointer(&mut self) {
@@ -50,7 +50,7 @@ impl Budget {
 
     /// SGPRs are not swappable, since that takes `s_xor`, which writes SCC.
     pub fn scalar_machine(&self) -> Machine<'static> {
-        let usable = RegisterSet::of(0..self.sgprs) | RegisterSet::of(VCC..VCC + 2);
+        let usable = RegisterSet::of(0..self.sgprs) | RegisterSet::of(VCC..VCC + u16::from(self.target.mask_dwords()));
         Machine { usable, tiers: &SGPR_TIERS, ..Machine::default() }
     }
 
@@ -72,7 +72,8 @@ impl Budget {
 
     /// How many VGPRs are kept from the allocator: those that carry spilled SGPRs, then any staging one.
     fn carriers(&self, scalar: &Allocation) -> u16 {
-        scalar.slots().div_ceil(self.lanes).min(2 * u32::from(FILE_SIZE)) as u16 + u16::from(self.agprs > 0)
+        scalar.slots().div_ceil(self.target.wave_size()).min(2 * u32::from(FILE_SIZE)) as u16
+            + u16::from(self.agprs > 0)
     }
 }
 
@@ -88,7 +89,10 @@ pub struct SpillSpace {
     first_agpr: u16,
     agprs: u16,
     first_byte: u32,
-    /// An SGPR for offsets that an instruction cannot hold.
+    pub spills_to_scratch: bool,
+    /// The first offset that an instruction cannot hold by itself.
+    first_far_byte: u32,
+    /// An SGPR for such offsets.
     scratch_pointer: Option<Register>,
 }
 
@@ -107,11 +111,21 @@ impl SpillSpace {
         let first_agpr = vector.used().end_within(FILE_SIZE..2 * FILE_SIZE) - FILE_SIZE;
         let used = (first_carrier + carriers).next_multiple_of(ACCUMULATOR_ALIGN) + first_agpr;
         let left = budget.vector.saturating_sub(used).min(FILE_SIZE - first_agpr);
-        let agprs = vector.slots().min(left.into()) as u16;
-        let first_byte = f.resources.scratch_bytes.next_multiple_of(4);
-        let mut space =
-            Self { lanes: budget.lanes, first_carrier, carriers, first_agpr, agprs, first_byte, scratch_pointer: None };
-        if space.scratch_end(vector).is_some_and(|end| end - 4 > MAX_SCRATCH_OFFSET) {
+        let target = budget.target;
+        let agprs = if target.has(Feature::HasMatrixCores) { vector.slots().min(left.into()) as u16 } else { 0 };
+        let has_bare_offsets = target.has(Feature::HasArchitectedFlatScratch);
+        let mut space = Self {
+            lanes: target.wave_size(),
+            first_carrier,
+            carriers,
+            first_agpr,
+            agprs,
+            first_byte: f.resources.scratch_bytes.next_multiple_of(4),
+            spills_to_scratch: vector.slots() > agprs.into(),
+            first_far_byte: if has_bare_offsets { *target.offsets(Format::Scratch).end() as u32 + 1 } else { 0 },
+            scratch_pointer: None,
+        };
+        if space.scratch_end(vector).is_some_and(|end| end > space.first_far_byte) {
             let pointer = numbered_sgprs(scalar);
             space.scratch_pointer = Some((pointer < budget.sgprs || budget.has_scratch_pointer).then_some(pointer)?);
         }
@@ -128,7 +142,7 @@ impl SpillSpace {
             return VectorSlot::Agpr(FILE_SIZE + self.first_agpr + slot as Register);
         };
         let offset = self.first_byte + 4 * index;
-        VectorSlot::Scratch(offset, self.scratch_pointer.filter(|_| offset > MAX_SCRATCH_OFFSET))
+        VectorSlot::Scratch(offset, self.scratch_pointer.filter(|_| offset >= self.first_far_byte))
     }
 
     /// The VGPR through which a literal reaches an AGPR, if values may be in AGPRs.

@@ -1,7 +1,7 @@
 //! What the instruction tables ask of each operand's registers, and what would shorten the code.
 
 use wavelift_ir::{Function, Kind, Op, Type, Value};
-use wavelift_isa::{Accepts, Feature, Form, Info, Opcode, OperandInfo, Setting, Slot, Target, Unit};
+use wavelift_isa::{Accepts, Feature, Form, Opcode, OperandInfo, Setting, Slot, Target, Unit};
 use wavelift_regalloc::{Class, FILE_SIZE, Hint};
 
 use super::Bank;
@@ -13,17 +13,26 @@ use super::describe::Placed;
 pub struct Constraints {
     aligns_vectors: bool,
     replays: bool,
+    mask_dwords: u16,
+    has_long_literals: bool,
+    has_mad_erratum: bool,
 }
 
 impl Constraints {
     pub fn new(target: &Target) -> Self {
-        Self { aligns_vectors: target.has(Feature::HasAlignedVgprTuples), replays: target.xnack != Setting::Off }
+        Self {
+            aligns_vectors: target.has(Feature::HasAlignedVgprTuples),
+            replays: target.xnack != Setting::Off,
+            mask_dwords: target.mask_dwords().into(),
+            has_long_literals: target.has(Feature::HasVop3Literals),
+            has_mad_erratum: target.has(Feature::HasMadIntraForwardBug),
+        }
     }
 
     #[inline]
     pub fn class(&self, bank: Bank, accepts: Accepts, width: u16) -> Class {
         let (range, align) = match (bank, accepts) {
-            (Bank::Scalar, Accepts::Vcc) => (VCC..VCC + 2, 2),
+            (Bank::Scalar, Accepts::Vcc) => (VCC..VCC + self.mask_dwords, 2),
             (Bank::Scalar, _) => (0..2 * FILE_SIZE, width.next_power_of_two().min(4) as u8),
             (Bank::Vector, _) => {
                 let range = match accepts {
@@ -53,7 +62,13 @@ impl Constraints {
         match info.unit {
             // The short encodings write and read their masks in VCC.
             Unit::Valu if result.accepts == Accepts::Mask && info.has_form(Form::Short) => Hint::Briefly(VCC),
-            Unit::Salu if node.ty == Type::MASK && !info.writes_exec && node.op != Op::S_MOV_B64 => Hint::Briefly(VCC),
+            Unit::Salu
+                if node.ty.kind() == Kind::Mask
+                    && !info.writes_exec
+                    && !matches!(node.op, Op::S_MOV_B64 | Op::S_MOV_B32) =>
+            {
+                Hint::Briefly(VCC)
+            }
             // With the addend's registers it shrinks to `v_fmac`.
             Unit::Valu if matches!(node.op, Op::V_FMA_F32 | Op::V_FMA_F64) => addend
                 .filter(|addend| addend.bank == Bank::Vector)
@@ -67,16 +82,46 @@ impl Constraints {
             _ => Hint::None,
         }
     }
-}
 
-/// Only the short form has room for a literal.
-#[inline]
-pub fn form(f: &Function, info: &Info, args: &[Value]) -> Form {
-    let is_literal = |(&arg, operand): (&Value, &OperandInfo)| {
-        operand.slot == Slot::Src0 && f.as_constant(arg).is_some_and(|bits| !operand.is_inline(bits))
-    };
-    let short = info.has_form(Form::Short) && (info.short_only || args.iter().zip(info.uses).any(is_literal));
-    if short { Form::Short } else { Form::Full }
+    /// On GFX9 only the short form has room for a literal.
+    #[inline]
+    pub fn form(&self, f: &Function, opcode: Opcode, args: &[Value]) -> Form {
+        let is_literal = |(&arg, operand): (&Value, &OperandInfo)| {
+            operand.slot == Slot::Src0 && f.as_constant(arg).is_some_and(|bits| !operand.is_inline(bits))
+        };
+        let info = opcode.info();
+        let needs_short = || info.short_only || !self.has_long_literals && args.iter().zip(info.uses).any(is_literal);
+        if info.has_form(Form::Short) && needs_short() { Form::Short } else { Form::Full }
+    }
+
+    /// Whether the hardware goes wrong if a result overlaps a source.
+    #[inline]
+    pub fn overlap_is_faulty(&self, opcode: Opcode) -> bool {
+        self.has_mad_erratum && matches!(opcode, Opcode::VMadU64U32 | Opcode::VMadI64I32)
+    }
+
+    /// The bank and width of the registers that `arg` takes as `operand`, if it takes any.
+    #[inline]
+    pub fn registers_read(&self, f: &Function, arg: Value, operand: &OperandInfo) -> Option<(Bank, u16)> {
+        use Accepts::*;
+        let node = &f.nodes[arg];
+        match (node.op, operand.accepts) {
+            (Op::EXEC | Op::OFF, _) => None,
+            (Op::CONST | Op::UNDEF, Sgpr | Vgpr | VgprOrAgpr | Agpr | Mask | Vcc) => {
+                // The width of an address depends on the other operands, so only the value knows it.
+                let width =
+                    if operand.slot == Slot::Address { node.ty.dwords() as u16 } else { self.own_width(operand) };
+                Some((home_bank(operand.accepts), width))
+            }
+            (Op::CONST | Op::UNDEF, _) | (_, Scc) => None,
+            _ => Some((bank_of(node.ty).unwrap_or(home_bank(operand.accepts)), node.ty.dwords() as u16)),
+        }
+    }
+
+    #[inline]
+    pub fn own_width(&self, operand: &OperandInfo) -> u16 {
+        if operand.dwords == 0 { self.mask_dwords } else { operand.dwords.into() }
+    }
 }
 
 #[inline]
@@ -84,32 +129,10 @@ pub fn accepts(operand: &OperandInfo, form: Form) -> Accepts {
     if operand.accepts == Accepts::Mask && form == Form::Short { Accepts::Vcc } else { operand.accepts }
 }
 
-/// The bank and width of the registers that `arg` takes as `operand`, if it takes any.
-#[inline]
-pub fn registers_read(f: &Function, arg: Value, operand: &OperandInfo) -> Option<(Bank, u16)> {
-    use Accepts::*;
-    let node = &f.nodes[arg];
-    match (node.op, operand.accepts) {
-        (Op::EXEC | Op::OFF, _) => None,
-        (Op::CONST | Op::UNDEF, Sgpr | Vgpr | VgprOrAgpr | Agpr | Mask | Vcc) => {
-            // The width of an address depends on the other operands, so only the value knows it.
-            let width = if operand.slot == Slot::Address { node.ty.dwords() as u16 } else { own_width(operand) };
-            Some((home_bank(operand.accepts), width))
-        }
-        (Op::CONST | Op::UNDEF, _) | (_, Scc) => None,
-        _ => Some((bank_of(node.ty).unwrap_or(home_bank(operand.accepts)), node.ty.dwords() as u16)),
-    }
-}
-
 #[inline]
 pub fn home_bank(accepts: Accepts) -> Bank {
     use Accepts::*;
     if matches!(accepts, Vgpr | VgprOrAgpr | VgprOrAgprOrInline | Agpr | Source) { Bank::Vector } else { Bank::Scalar }
-}
-
-#[inline]
-pub fn own_width(operand: &OperandInfo) -> u16 {
-    if operand.dwords == 0 { Type::MASK.dwords() as u16 } else { operand.dwords.into() }
 }
 
 #[inline]

@@ -3,15 +3,12 @@
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 use wavelift_ir::{Block, Edge, Function, Loc, Op, Result, Type, Value, ValueList, field};
-use wavelift_isa::{Accepts, Form, Info, Opcode, Target, Unit};
+use wavelift_isa::{Accepts, File, Form, Info, Opcode, Reg, Target, Unit};
 use wavelift_regalloc::{self as regalloc, Class, Hint, Inst, Operand, Tuple};
 
-use super::constraints::{Constraints, accepts, bank_of, form, home_bank, own_width, registers_read};
+use super::constraints::{Constraints, accepts, bank_of, home_bank};
+use super::launch::Launch;
 use super::{Bank, PerBank};
-
-/// The bank and width of each launch register, in the order in which the hardware packs those that are enabled.
-const INPUTS: [(Bank, u16); 6] =
-    [(Bank::Scalar, 2), (Bank::Scalar, 2), (Bank::Scalar, 1), (Bank::Scalar, 1), (Bank::Scalar, 1), (Bank::Vector, 1)];
 
 type Parts = SmallVec<[Tuple; 8]>;
 
@@ -48,8 +45,7 @@ pub struct Description {
     pub banks: PerBank<regalloc::Function>,
     pub steps: Vec<Step>,
     pub blocks: PrimaryMap<Block, BlockStart>,
-    /// The launch registers that are read, a bit for each.
-    pub inputs: u16,
+    pub launch: Launch,
     pub needs_agprs: bool,
     /// The registers of each value, and of each instruction's second result.
     tuples: SecondaryMap<Value, [Tuple; 2]>,
@@ -57,7 +53,8 @@ pub struct Description {
 }
 
 impl Description {
-    pub fn build(&mut self, f: &Function, target: &Target) -> Result<()> {
+    pub fn build(&mut self, f: &Function, target: &Target, has_scratch: bool) -> Result<()> {
+        self.launch.plan(f, target, has_scratch);
         self.banks.0.iter_mut().for_each(regalloc::Function::clear);
         self.steps.clear();
         self.blocks.clear();
@@ -112,17 +109,13 @@ impl Description {
     fn launch_registers(&mut self, f: &Function, insts: &[Value]) -> Result<()> {
         let nodes = || insts.iter().copied().filter(|node| f.nodes[*node].op == Op::INPUT);
         let index = |node: Value| field::INPUT.get(f.nodes[node].imm) as usize;
-        self.inputs = nodes().fold(0, |inputs, node| inputs | 1 << index(node));
         let starts = self.ends();
-        let (mut tuples, mut next) = ([Tuple::default(); INPUTS.len()], PerBank([0; 2]));
-        for (input, &(bank, width)) in INPUTS.iter().enumerate() {
-            if self.inputs >> input & 1 == 0 {
-                continue;
-            }
+        let tuples = self.launch.registers.map(|register| {
+            let Some(Reg { file, index, dwords }) = register else { return Tuple::default() };
+            let (bank, first) = (if file == File::Scalar { Bank::Scalar } else { Bank::Vector }, u16::from(index));
             self.begin_once(bank, starts);
-            tuples[input] = self.banks[bank].write(width, Class::within(next[bank]..next[bank] + width), Hint::None).1;
-            next[bank] += width;
-        }
+            self.banks[bank].write(dwords.into(), Class::within(first..first + u16::from(dwords)), Hint::None).1
+        });
         for node in nodes() {
             let tuple = tuples.get(index(node)).ok_or_else(|| place(f, node).error("no such launch register"))?;
             self.tuples[node][0] = *tuple;
@@ -188,12 +181,12 @@ impl Description {
         if args.len() != info.uses.len() {
             return Err(place(f, node).error(format!("`{}` takes {} operands", info.name, info.uses.len())));
         }
-        let form = form(f, info, args);
+        let form = self.constraints.form(f, opcode, args);
         self.needs_agprs |= info.defs.iter().chain(info.uses).any(|operand| operand.accepts == Accepts::Agpr);
         let mut step = Step { node, form, is_constant: false, defs: [None; 2], uses: [None; 4], ends: starts };
         let mut tuples = [Tuple::default(); 4];
         for (position, (&arg, operand)) in args.iter().zip(info.uses).enumerate() {
-            let Some((bank, width)) = registers_read(f, arg, operand) else { continue };
+            let Some((bank, width)) = self.constraints.registers_read(f, arg, operand) else { continue };
             let tuple = self.tuple(f, node, arg, bank, width.min(Tuple::MAX_WIDTH))?;
             let class = self.constraints.class(bank, accepts(operand, form), width);
             self.begin_once(bank, starts);
@@ -219,11 +212,12 @@ impl Description {
             if step.defs[position].is_some() || position == 0 && f.nodes[node].ty == Type::EXEC {
                 continue;
             }
-            let (bank, width) = (home_bank(result.accepts), own_width(result));
+            let (bank, width) = (home_bank(result.accepts), self.constraints.own_width(result));
             let class = self.constraints.class(bank, accepts(result, form), width);
             let hint = self.constraints.hint(f, insts, index, result, step.uses[2]);
             self.begin_once(bank, starts);
-            let write = if result.early_clobber { regalloc::Function::write_early } else { regalloc::Function::write };
+            let is_early = result.early_clobber || self.constraints.overlap_is_faulty(opcode);
+            let write = if is_early { regalloc::Function::write_early } else { regalloc::Function::write };
             let (operand, tuple) = write(&mut self.banks[bank], width, class, hint);
             (step.defs[position], self.tuples[node][position]) =
                 (Some(Placed { bank, dwords: width as u8, operand }), tuple);

@@ -6,7 +6,7 @@
 
 use cranelift_entity::EntityRef;
 use wavelift_ir::{Block, Function, Op, Result, Type, Value};
-use wavelift_isa::{Inst, Opcode, Operand, Reg};
+use wavelift_isa::{Inst, Opcode, Operand, Target};
 use wavelift_regalloc::{self as regalloc, Allocation, Move};
 
 use super::branches::{Exit, Label, Layout};
@@ -20,20 +20,24 @@ struct Writer<'a> {
     allocations: &'a PerBank<Allocation>,
     moves: &'a mut MoveWriter,
     layout: &'a mut Layout,
+    exec: Operand,
     /// The allocator's next instruction in each bank.
     next: PerBank<regalloc::Inst>,
 }
 
 pub fn write(
     f: &Function,
+    target: &Target,
     description: &Description,
     allocations: &PerBank<Allocation>,
     moves: &mut MoveWriter,
     layout: &mut Layout,
 ) -> Result<()> {
     layout.start(f.blocks.len());
+    layout.code.extend(&description.launch.prologue);
     moves.arrivals.clear();
-    let mut writer = Writer { f, description, allocations, moves, layout, next: PerBank::default() };
+    let exec = Operand::Reg(target.exec());
+    let mut writer = Writer { f, description, allocations, moves, layout, exec, next: PerBank::default() };
     f.blocks.keys().try_for_each(|block| writer.block(block))
 }
 
@@ -113,7 +117,7 @@ impl Writer<'_> {
         }
         let mut inst = Inst { form: step.form, mods: node.imm, ..Inst::new(opcode, &[], &[]) };
         for (position, def) in inst.defs.iter_mut().enumerate().take(opcode.info().defs.len()) {
-            *def = step.defs[position].map_or(Operand::Reg(Reg::EXEC), |placed| self.placed(placed));
+            *def = step.defs[position].map_or(self.exec, |placed| self.placed(placed));
         }
         for ((operand, placed), &arg) in inst.uses.iter_mut().zip(step.uses).zip(self.f.list(node.args)) {
             *operand = placed.map_or_else(|| self.unplaced(arg), |placed| self.placed(placed));
@@ -133,7 +137,7 @@ impl Writer<'_> {
         match node.op {
             Op::CONST => Operand::Const(node.imm),
             Op::UNDEF => Operand::Const(0),
-            Op::EXEC => Operand::Reg(Reg::EXEC),
+            Op::EXEC => self.exec,
             _ => Operand::None,
         }
     }

@@ -5,9 +5,6 @@
 
 use wavelift_ir::{Block, Edge, Function, Loc, Op, Type, Value, ValueList};
 
-/// The lanes that these instructions cover.
-pub const WAVE_SIZE: u32 = 64;
-
 /// The lanes in which a mask is set, or those in which it is clear.
 #[derive(Clone, Copy)]
 pub struct Condition {

@@ -1,0 +1,61 @@
+//! Which registers the hardware fills at launch, and the code that runs before the kernel's own.
+
+use wavelift_ir::{Function, Op, field};
+use wavelift_isa::abi::Input;
+use wavelift_isa::{Feature, File, Inst, Opcode, Operand, Reg, Target};
+
+/// The inputs that an `input` node can name, in the order of its field's values.
+const NAMED: [Input; 9] = [
+    Input::DispatchPacket,
+    Input::KernargSegment,
+    Input::WorkgroupX,
+    Input::WorkgroupY,
+    Input::WorkgroupZ,
+    Input::WorkitemIds,
+    Input::WorkitemY,
+    Input::WorkitemZ,
+    Input::WaveInfo,
+];
+
+/// The inputs of one kernel.
+#[derive(Default)]
+pub struct Launch {
+    /// A bit for each [`Input`] that is enabled.
+    pub inputs: u16,
+    /// Where the kernel finds each input that it reads, by the value of its field.
+    pub registers: [Option<Reg>; NAMED.len()],
+    /// Sets up scratch, and copies inputs out of the trap handler's registers, which cannot be allocated.
+    pub prologue: Vec<Inst>,
+}
+
+impl Launch {
+    pub fn plan(&mut self, f: &Function, target: &Target, has_scratch: bool) {
+        let sets_up_scratch = has_scratch && !target.has(Feature::HasArchitectedFlatScratch);
+        let nodes = f.insts(wavelift_ir::Block::ENTRY).iter().map(|&node| &f.nodes[node]);
+        let read = nodes.filter(|node| node.op == Op::INPUT).fold(0, |set, node| set | 1 << field::INPUT.get(node.imm));
+        let named = || NAMED.into_iter().enumerate().filter(|(index, _)| read >> index & 1 != 0);
+        let scratch = u16::from(sets_up_scratch) << Input::FlatScratchInit as u16;
+        self.inputs = named().fold(scratch, |inputs, (_, input)| inputs | 1 << input as u16);
+        self.registers = Default::default();
+        self.prologue.clear();
+
+        let wave_offset = Input::ScratchOffset.register(self.inputs, target);
+        if sets_up_scratch {
+            let half = |pair: Reg, index| Operand::Reg(Reg { index: pair.index + index, dwords: 1, ..pair });
+            let (from, to) = (Input::FlatScratchInit.register(self.inputs, target), Reg::FLAT_SCRATCH);
+            self.prologue.extend([
+                Inst::new(Opcode::SAddU32, &[half(to, 0)], &[half(from, 0), Operand::Reg(wave_offset)]),
+                Inst::new(Opcode::SAddcU32, &[half(to, 1)], &[half(from, 1), Operand::Const(0)]),
+            ]);
+        }
+        let mut free = wave_offset;
+        for (index, input) in named() {
+            let mut register = input.register(self.inputs, target);
+            if register.file == File::Scalar && register.index >= Reg::ttmp(0).index {
+                self.prologue.push(Inst::new(Opcode::SMovB32, &[Operand::Reg(free)], &[Operand::Reg(register)]));
+                (register, free.index) = (free, free.index + 1);
+            }
+            self.registers[index] = Some(register);
+        }
+    }
+}
