@@ -28,7 +28,7 @@ fn emulate(compiler: &mut Compiler, text: &str, launch: &Launch) -> Result<Outco
 
 #[test]
 fn interpreted() {
-    check_all(OptLevel::O0, |compiler, text, launch| Ok(interpret(&compiler.read(text)?, launch)?));
+    check_all(OptLevel::O0, |compiler, text, launch| Ok(interpret(&compiler.read(text)?, &"gfx942".parse()?, launch)?));
 }
 
 #[test]

@@ -70,7 +70,7 @@ impl Args {
         if !self.interpret {
             return self.emulate(&compiler.compile(&text, Emit::CodeObject).map_err(refused)?.bytes, launch);
         }
-        match wavelift_emulator::interpret(&compiler.read(&text).map_err(refused)?, launch) {
+        match wavelift_emulator::interpret(&compiler.read(&text).map_err(refused)?, &self.mcpu, launch) {
             Ok(outcome) => Ok((outcome, "interpreted".into())),
             Err(Error::StoppedInIr(loc, stop)) => {
                 Err(refused(wavelift::Error::locate(loc.error(stop.to_string()), &text)))

@@ -1,5 +1,7 @@
 //! What a runtime does before a kernel starts: check the launch, place the buffers, pack the arguments.
 
+use wavelift_isa::Target;
+
 use crate::error::{Error, Result};
 use crate::launch::{Arg, Launch, Outcome, Stats};
 use crate::memory::{Memory, PRIVATE_APERTURE, REGION_LIMIT, SHARED_APERTURE, garbage_bytes};
@@ -10,7 +12,6 @@ const KERNARG_PADDING: usize = 64;
 const KERNARG_LIMIT: u32 = 1 << 20;
 const POINTER_BYTES: usize = 8;
 const WORKGROUP_LIMIT: u32 = 1024;
-const LDS_LIMIT: u64 = 64 << 10;
 const SCRATCH_LIMIT: u64 = 128 << 10;
 
 /// What a kernel asks of a launch, from its metadata or its IR.
@@ -54,10 +55,10 @@ pub(crate) struct Dispatch {
 
 impl Dispatch {
     /// Adds to `memory` what `launch` needs, or says why it does not fit the kernel.
-    pub(crate) fn new(launch: &Launch, signature: &Signature, mut memory: Memory) -> Result<Self> {
+    pub(crate) fn new(launch: &Launch, signature: &Signature, target: &Target, mut memory: Memory) -> Result<Self> {
         check_shape(launch, signature).map_err(Error::Launch)?;
         let stack_bytes = if signature.dynamic_stack { launch.stack_bytes } else { 0 };
-        let lds_bytes = total("LDS", signature.lds_bytes, launch.shared_bytes, LDS_LIMIT)?;
+        let lds_bytes = total("LDS", signature.lds_bytes, launch.shared_bytes, target.lds_bytes().into())?;
         let scratch_bytes = total("scratch per work-item", signature.scratch_bytes, stack_bytes, SCRATCH_LIMIT)?;
 
         let mut segment = garbage_bytes((signature.kernarg_bytes as usize).max(1).next_multiple_of(KERNARG_PADDING));

@@ -12,6 +12,7 @@ mod registers;
 mod wave;
 
 use wavelift_ir::{Function, Module, Stage};
+use wavelift_isa::Target;
 
 use self::access::Memories;
 use self::layout::Layout;
@@ -31,24 +32,27 @@ const TURN: u64 = 4096;
 struct Kernel<'a> {
     f: &'a Function,
     launch: &'a Launch,
+    target: &'a Target,
     layout: Layout,
     order: Order,
     plan: Plan,
 }
 
-/// Runs the kernel of `module` that `launch` names. The module must pass the verifier.
-pub fn interpret(module: &Module, launch: &Launch) -> Result<Outcome> {
+/// Runs the kernel of `module` that `launch` names. The module must pass the verifier. `target` gives the size of a
+/// wave and of LDS, the lane patterns and the format of buffer resources.
+pub fn interpret(module: &Module, target: &Target, launch: &Launch) -> Result<Outcome> {
     let missing = || Error::Launch(format!("the module has no kernel named `{}`", launch.kernel));
     let f = module.functions.iter().find(|f| f.name == launch.kernel).ok_or_else(missing)?;
     if f.stage > Stage::Legalize {
         return Err(Error::Launch(format!("`{}` is machine IR, and the interpreter runs only generic IR", f.name)));
     }
-    let kernel = Kernel { f, launch, layout: Layout::new(module, f), order: Order::new(f), plan: Plan::new(f)? };
-    let mut dispatch = Dispatch::new(launch, &kernel.layout.signature, Memory::default())?;
-    let wave_count = launch.workgroup_size().div_ceil(LANES as u32);
+    let kernel =
+        Kernel { f, launch, target, layout: Layout::new(module, f), order: Order::new(f), plan: Plan::new(f)? };
+    let mut dispatch = Dispatch::new(launch, &kernel.layout.signature, target, Memory::default())?;
+    let wave_count = launch.workgroup_size().div_ceil(target.wave_size());
     let mut waves: Vec<_> = (0..wave_count).map(|number| Wave::new(&kernel, number)).collect();
     let fresh_lds = garbage_bytes(dispatch.lds_bytes as usize);
-    let fresh_scratch = garbage_bytes(dispatch.scratch_bytes as usize * LANES * waves.len());
+    let fresh_scratch = garbage_bytes(dispatch.scratch_bytes as usize * launch.workgroup_size() as usize);
 
     let mut stats = Stats::default();
     for workgroup in launch.workgroups() {

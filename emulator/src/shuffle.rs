@@ -1,8 +1,11 @@
 //! The patterns by which DPP and `ds_swizzle_b32` move values between lanes.
 
+use wavelift_isa::{Family, Feature, Target};
+
+/// The most lanes in a wave.
 pub(crate) const LANES: usize = 64;
 
-const ROW: usize = 16;
+pub(crate) const ROW: usize = 16;
 const BANK: usize = 4;
 
 /// For each lane, the lane that it reads, or nothing if the pattern points outside the row or wave.
@@ -19,8 +22,14 @@ pub(crate) struct Dpp {
 }
 
 impl Dpp {
-    /// `control` is the encoding's `dpp_ctrl`. Reserved values give nothing.
-    pub(crate) fn new(control: usize, row_mask: u64, bank_mask: u64, bound_control: bool) -> Option<Self> {
+    /// `control` is the encoding's `dpp_ctrl`. A value that `target` lacks gives nothing.
+    pub(crate) fn new(
+        control: usize,
+        row_mask: u64,
+        bank_mask: u64,
+        bound_control: bool,
+        target: &Target,
+    ) -> Option<Self> {
         let count = control % ROW;
         let sources = table(|lane| {
             let (row, column) = (lane - lane % ROW, lane % ROW);
@@ -29,15 +38,17 @@ impl Dpp {
                 0x101..=0x10f => (column + count < ROW).then_some(lane + count), // row_shl
                 0x111..=0x11f => (column >= count).then(|| lane - count),        // row_shr
                 0x121..=0x12f => Some(row + (column + ROW - count) % ROW),       // row_ror
-                0x130 => (lane + 1 < LANES).then_some(lane + 1),                 // wave_shl
-                0x134 => Some((lane + 1) % LANES),                               // wave_rol
-                0x138 => lane.checked_sub(1),                                    // wave_shr
-                0x13c => Some((lane + LANES - 1) % LANES),                       // wave_ror
                 0x140 => Some(lane ^ (ROW - 1)),                                 // row_mirror
                 0x141 => Some(lane ^ (ROW / 2 - 1)),                             // row_half_mirror
-                0x142 => row.checked_sub(1),                                     // row_bcast:15
-                0x143 => (lane >= LANES / 2).then_some(LANES / 2 - 1),           // row_bcast:31
-                0x150..=0x15f => Some(row + count),                              // row_newbcast
+                0x150..=0x15f if target.has(Feature::HasDppRowShare) => Some(row + count), // row_share
+                0x160..=0x16f if target.has(Feature::HasDppRowXmask) => Some(lane ^ count), // row_xmask
+                _ if !target.has(Feature::HasWaveDpp) => return None,
+                0x130 => (lane + 1 < LANES).then_some(lane + 1), // wave_shl
+                0x134 => Some((lane + 1) % LANES),               // wave_rol
+                0x138 => lane.checked_sub(1),                    // wave_shr
+                0x13c => Some((lane + LANES - 1) % LANES),       // wave_ror
+                0x142 => row.checked_sub(1),                     // row_bcast:15
+                0x143 => (lane >= LANES / 2).then_some(LANES / 2 - 1), // row_bcast:31
                 _ => return None,
             })
         })?;
@@ -55,6 +66,12 @@ pub(crate) fn swizzle(pattern: usize) -> Option<Sources> {
         0x8000..0xc000 => Some(Some(quad_permute(pattern, lane))),
         _ => None,
     })
+}
+
+/// The lane that `lane` names by `address` in `ds_permute_b32` or `ds_bpermute_b32`. GFX11 stays within 32 lanes.
+pub(crate) fn permute_lane(address: u64, lane: usize, target: &Target) -> usize {
+    let reach = if target.family() == Family::Gfx11 { LANES / 2 } else { target.wave_size() as usize };
+    lane - lane % reach + (address / 4) as usize % reach
 }
 
 fn quad_permute(selects: usize, lane: usize) -> usize {

@@ -35,7 +35,7 @@ fn preserved(body: &str) -> Function {
     let before = read("ptr %out", &format!("{body}\n{store}"));
     let mut after = prepare(before.clone()).unwrap();
     let launch = Launch::new("k", [1; 3], [64, 1, 1]).arg(Arg::zeros(256));
-    let results = |module| interpret(module, &launch).unwrap().buffer::<u32>(0).unwrap();
+    let results = |module| interpret(module, &"gfx942".parse().unwrap(), &launch).unwrap().buffer::<u32>(0).unwrap();
     assert_eq!(results(&before), results(&after));
     after.functions.remove(0)
 }
@@ -188,7 +188,9 @@ fn used_arguments_come_from_a_few_wide_loads() {
     );
     let module = prepare(module).unwrap();
     let launch = Launch::new("k", [1; 3], [1; 3]).arg(Arg::zeros(16)).arg(1u8).arg(2u16).arg(3u32);
-    let outcome = interpret(&module, &launch.arg(Arg::Value(vec![9; 64])).arg(5u64 << 32 | 4)).unwrap();
+    let outcome =
+        interpret(&module, &"gfx942".parse().unwrap(), &launch.arg(Arg::Value(vec![9; 64])).arg(5u64 << 32 | 4))
+            .unwrap();
     assert_eq!(outcome.buffer::<u32>(0).unwrap(), [0x2_0001, 3, 4, 5]);
     assert_eq!(nodes(&module.functions[0], Op::LOAD).map(|load| load.ty.dwords()).collect::<Vec<_>>(), [4, 2]);
 }

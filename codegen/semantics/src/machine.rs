@@ -11,7 +11,7 @@ mod mnemonic;
 
 use std::array;
 
-use wavelift_isa::{Accepts, Field, FloatMode, Form, Info, Opcode, OperandInfo, ValueKind, field};
+use wavelift_isa::{Accepts, Family, Field, FloatMode, Form, Info, Opcode, OperandInfo, ValueKind, field};
 
 use self::mnemonic::{Mnemonic, Number};
 use crate::Sign::{Signed, Unsigned};
@@ -20,7 +20,9 @@ use crate::integer::join;
 use crate::{Domain, Format, Word};
 
 /// The meaning of one opcode over words of type `W`.
+#[derive(Clone, Copy)]
 pub struct Instruction<W> {
+    family: Family,
     info: &'static Info,
     mnemonic: Mnemonic,
     definition: Definition<W>,
@@ -56,6 +58,7 @@ pub struct Results<W> {
 }
 
 /// A function of the operands, each as wide as the number that it holds.
+#[derive(Clone, Copy)]
 enum Definition<W> {
     /// A comparison gives its one bit. If any other such instruction writes SCC, it says that the value is not 0.
     Value(ValueDefinition<W>),
@@ -69,6 +72,8 @@ type FlagDefinition<W> = fn(&Context, [&W; 4]) -> (W, W);
 struct Context<'a> {
     name: &'a Mnemonic,
     mode: FloatMode,
+    family: Family,
+    mods: u64,
     clamp: bool,
 }
 
@@ -85,7 +90,7 @@ pub fn operand_width(operand: &OperandInfo) -> u32 {
 }
 
 impl<W: Word> Instruction<W> {
-    /// The meaning of `opcode`, unless it touches memory, other lanes or the program counter.
+    /// The meaning of `opcode` on GFX9, unless it touches memory, other lanes or the program counter.
     pub fn new(opcode: Opcode) -> Option<Self> {
         let info = opcode.info();
         let mnemonic = Mnemonic::parse(info.name)?;
@@ -95,7 +100,13 @@ impl<W: Word> Instruction<W> {
         };
         let [has_op_sel, has_op_sel_hi, has_immediate] =
             [field::OP_SEL, field::OP_SEL_HI, field::SIMM].map(|field| info.fields.contains(&field));
-        Some(Self { info, mnemonic, definition, has_op_sel, has_op_sel_hi, has_immediate })
+        Some(Self { family: Family::Gfx9, info, mnemonic, definition, has_op_sel, has_op_sel_hi, has_immediate })
+    }
+
+    /// Its meaning in `family`. From GFX11 on, every 16-bit vector result keeps the other half of its register. GFX12
+    /// has neither mode bit: it passes over signalling NaNs too in a minimum or maximum, and `clamp` makes a NaN 0.
+    pub fn on(self, family: Family) -> Self {
+        Self { family, ..self }
     }
 
     /// Whether it runs once for the wave, and not in each lane.
@@ -109,7 +120,13 @@ impl<W: Word> Instruction<W> {
     /// If there are fewer operands than its row lists.
     pub fn run(&self, domain: &impl Domain<Word = W>, inputs: &Inputs<W>) -> Results<W> {
         let name = &self.mnemonic;
-        let context = Context { name, mode: inputs.mode, clamp: field::CLAMP.is_set(inputs.mods) };
+        let (family, mods) = (self.family, inputs.mods);
+        let mode = match family {
+            Family::Gfx12 => FloatMode { ieee: false, dx10_clamp: true, ..inputs.mode },
+            _ => inputs.mode,
+        };
+        let inputs = &Inputs { mode, ..*inputs };
+        let context = Context { name, mode, family, mods, clamp: field::CLAMP.is_set(mods) };
         // A word may be a whole wave's, so an operand that needs no change is not copied.
         let count = self.info.uses.len();
         let mut changed = [const { None }; 4];
@@ -126,6 +143,8 @@ impl<W: Word> Instruction<W> {
         // After the row's operands comes the state, which is EXEC for the instructions that save it.
         let listed = |index| inputs.uses[..count].get(index).unwrap_or(inputs.state);
         let mut operands = array::from_fn(|index| changed[index].as_ref().unwrap_or_else(|| listed(index)));
+        let exec = name.saves_exec.then(|| inputs.state.low(name.source.width));
+        operands[1] = exec.as_ref().unwrap_or(operands[1]);
         if name.reversed {
             operands.swap(0, 1);
         }
@@ -150,7 +169,7 @@ impl<W: Word> Instruction<W> {
             flag = Some(!value.is(0));
         }
         if name.saves_exec {
-            return Results { value: Some(*inputs.state), flag, exec: Some(value) };
+            return Results { value: exec, flag, exec: Some(value) };
         }
         if let Some(format) = name.result.format.filter(|_| context.clamp || field::OMOD.is_set(inputs.mods)) {
             value = modify_output(format, inputs, value);
@@ -166,6 +185,9 @@ impl<W: Word> Instruction<W> {
         let &Inputs { uses, form, mods, mode, .. } = inputs;
         let has = |field: Field| index < RESULT_SELECT && field.get(mods) >> index & 1 != 0;
         let signed = |word: W, negate: Field| {
+            if self.mnemonic.signs_in_neg {
+                return word;
+            }
             let sign = || word.like(1_i128 << (word.width() - 1));
             let word = if has(field::ABS) { word & !sign() } else { word };
             if has(negate) { word ^ sign() } else { word }
@@ -181,8 +203,12 @@ impl<W: Word> Instruction<W> {
                 let high = if self.has_op_sel_hi { half(field::OP_SEL_HI) } else { word.bits(16, 16) };
                 return signed(half(field::OP_SEL), field::NEG).below(signed(high, field::NEG_HI));
             }
+            ValueKind::Int16 | ValueKind::Float16 if self.info.uses[index].tied => {
+                word.bits(16 * (field::OP_SEL.get(mods) >> RESULT_SELECT) as u32, 16)
+            }
             ValueKind::Int16 | ValueKind::Float16 => half(field::OP_SEL),
-            _ if has(field::OP_SEL_HI) && self.mnemonic.stem.starts_with("fma_mix") => {
+            ValueKind::Bits if has(field::OP_SEL) => half(field::OP_SEL).to_width(32),
+            _ if has(field::OP_SEL_HI) && self.mnemonic.stem.contains("_mix") => {
                 Floats::new(Format::F16, mode).convert(Floats::new(Format::F32, mode), half(field::OP_SEL))
             }
             _ => word,
@@ -204,9 +230,12 @@ impl<W: Word> Instruction<W> {
             return rest.with_bits(at, part);
         }
         match self.mnemonic.stem {
-            "fma_mixlo" => uses[3].with_bits(0, value),
-            "fma_mixhi" => uses[3].with_bits(16, value),
-            _ if self.has_op_sel => old.with_bits(16 * (field::OP_SEL.get(mods) >> RESULT_SELECT) as u32, value),
+            "fma_mixlo" | "mad_mixlo" => uses[3].with_bits(0, value),
+            "fma_mixhi" | "mad_mixhi" => uses[3].with_bits(16, value),
+            _ if self.mnemonic.scalar || self.mnemonic.uniform => value.to_width(32),
+            _ if self.has_op_sel || self.family != Family::Gfx9 => {
+                old.with_bits(16 * (field::OP_SEL.get(mods) >> RESULT_SELECT) as u32, value)
+            }
             _ => value.to_width(32),
         }
     }

@@ -4,7 +4,7 @@ use std::array;
 use std::sync::LazyLock;
 
 use smallvec::SmallVec;
-use wavelift_isa::{FloatMode, Inst, Opcode};
+use wavelift_isa::{Family, FloatMode, Inst, Opcode};
 
 use crate::machine::{Inputs, Instruction, operand_width};
 use crate::{Bits, Concrete, Word};
@@ -57,12 +57,12 @@ pub fn is_vector(opcode: Opcode) -> bool {
 }
 
 /// Runs a scalar ALU instruction on the values of `inst.uses`, where SCC is 0 or 1.
-pub fn scalar(inst: &Inst, uses: [u64; 4], exec: u64) -> Option<ScalarResults> {
-    let meaning = SCALAR[inst.opcode as usize].as_ref()?;
+pub fn scalar(inst: &Inst, family: Family, mode: FloatMode, uses: [u64; 4], exec: u64) -> Option<ScalarResults> {
+    let meaning = SCALAR[inst.opcode as usize]?.on(family);
     let width = |index| inst.opcode.info().uses.get(index).map_or(1, operand_width);
     let uses: [_; 4] = array::from_fn(|index| Bits::splat(width(index), uses[index].into()));
     let state = &Bits::splat(64, exec.into());
-    let inputs = Inputs { uses: &uses, state, form: inst.form, mods: inst.mods, mode: FloatMode::default() };
+    let inputs = Inputs { uses: &uses, state, form: inst.form, mods: inst.mods, mode };
     let results = meaning.run(&Concrete::default(), &inputs);
     let [value, scc, exec] = [results.value, results.flag, results.exec].map(|word| Some(word?.lanes()[0]));
     Some(ScalarResults { value: value.unwrap_or(0), scc: scc.map(|scc| scc != 0), exec })
@@ -70,8 +70,14 @@ pub fn scalar(inst: &Inst, uses: [u64; 4], exec: u64) -> Option<ScalarResults> {
 
 /// Runs a vector ALU instruction on the values of `inst.uses`, after any DPP move. A lane mask is whole in lane 0 of its
 /// operand. `old` is the destination's first dword.
-pub fn vector(inst: &Inst, mode: FloatMode, uses: &[Lanes], old: &[u32; LANES]) -> Option<VectorResults> {
-    let meaning = VECTOR[inst.opcode as usize].as_ref()?;
+pub fn vector(
+    inst: &Inst,
+    family: Family,
+    mode: FloatMode,
+    uses: &[Lanes],
+    old: &[u32; LANES],
+) -> Option<VectorResults> {
+    let meaning = VECTOR[inst.opcode as usize]?.on(family);
     let operands = inst.opcode.info().uses;
     let state = &Bits::from_fn(32, |lane| old[lane].into());
     let mut words = SmallVec::<[_; 4]>::new();

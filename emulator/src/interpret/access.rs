@@ -127,7 +127,11 @@ impl Wave<'_> {
                     .map(|arg| self.registers.read_defined(arg, self.active, "the address"));
                 let (resource, offset, scalar_offset) = (resource?, offset?, scalar_offset?);
                 for lane in lanes_of(self.active) {
-                    let (buffer, start) = (Resource::new(resource.get(lane))?, offset.get(lane) as u64);
+                    let (buffer, start) =
+                        (Resource::new(resource.get(lane), self.kernel.target.family())?, offset.get(lane) as u64);
+                    if buffer.per_lane {
+                        return Err(Check::Unsupported.fault("the interpreter has no private segment buffer"));
+                    }
                     for (bytes, offset) in images.of(lane).chunks_mut(DWORD).zip((start..).step_by(DWORD)) {
                         match buffer.address(None, offset, scalar_offset.get(lane) as u32, bytes.len()) {
                             Some(address) => copy(memories, Place::Global(address), lane, bytes)?,
@@ -182,8 +186,8 @@ impl Wave<'_> {
     }
 
     /// The number in its workgroup of a lane's work-item.
-    fn item(&self, lane: usize) -> usize {
-        self.number as usize * LANES + lane
+    pub fn item(&self, lane: usize) -> usize {
+        (self.number * self.kernel.target.wave_size()) as usize + lane
     }
 
     /// Where each active lane's `address` leads, in an access with this immediate word.

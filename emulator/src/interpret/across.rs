@@ -10,10 +10,7 @@ use super::lanes_of;
 use super::registers::Part;
 use super::wave::Wave;
 use crate::error::{Check, Fault};
-use crate::shuffle::{Dpp, LANES, swizzle};
-
-/// `permute` and `bpermute` number lanes in bytes.
-const BYTES_PER_LANE: usize = 4;
+use crate::shuffle::{Dpp, LANES, permute_lane, swizzle};
 
 /// Where one lane's result comes from.
 #[derive(Clone, Copy)]
@@ -59,19 +56,24 @@ impl Wave<'_> {
         let from = |lane: Option<usize>, otherwise| {
             lane.filter(|lane| self.active >> lane & 1 != 0).map_or(otherwise, Source::Lane)
         };
-        let numbers = |operand: usize, unit: usize| -> Result<[usize; LANES], Fault> {
-            let numbers = self.registers.read_defined(args[operand], self.active, "the lane number")?;
-            Ok(array::from_fn(|lane| numbers.get(lane) as usize / unit % LANES))
+        let target = self.kernel.target;
+        let numbers = |operand: usize| self.registers.read_defined(args[operand], self.active, "the lane number");
+        let addressed = || {
+            numbers(0).map(|addresses| {
+                array::from_fn::<_, LANES, _>(|lane| permute_lane(addresses.get(lane) as u64, lane, target))
+            })
         };
         let first = self.active.trailing_zeros() as usize;
         let unknown = || Check::Unsupported.fault("its lane pattern is not modelled");
         Ok(match op {
             Op::READFIRSTLANE => [Source::Lane(first); LANES],
-            Op::READLANE => [from(Some(numbers(1, 1)?[first]), Source::Poison); LANES],
-            Op::BPERMUTE => numbers(0, BYTES_PER_LANE)?.map(|lane| from(Some(lane), Source::Zero)),
+            Op::READLANE => {
+                [from(Some(numbers(1)?.get(first) as usize % target.wave_size() as usize), Source::Poison); LANES]
+            }
+            Op::BPERMUTE => addressed()?.map(|lane| from(Some(lane), Source::Zero)),
             // Of several senders, the highest wins.
             Op::PERMUTE => {
-                let (targets, mut sources) = (numbers(0, BYTES_PER_LANE)?, [Source::Zero; LANES]);
+                let (targets, mut sources) = (addressed()?, [Source::Zero; LANES]);
                 lanes_of(self.active).for_each(|lane| sources[targets[lane]] = Source::Lane(lane));
                 sources
             }
@@ -81,7 +83,8 @@ impl Wave<'_> {
             }
             _ => {
                 let [control, rows, banks] = [field::CONTROL, field::ROWS, field::BANKS].map(|field| field.get(imm));
-                let dpp = Dpp::new(control as usize, rows, banks, field::ZERO_FILL.is_set(imm)).ok_or_else(unknown)?;
+                let dpp = Dpp::new(control as usize, rows, banks, field::ZERO_FILL.is_set(imm), target)
+                    .ok_or_else(unknown)?;
                 let missing = if dpp.bound_control { Source::Zero } else { Source::Old };
                 array::from_fn(|lane| match dpp.enabled >> lane & 1 {
                     0 => Source::Old,

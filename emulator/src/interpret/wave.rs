@@ -60,8 +60,8 @@ impl<'a> Wave<'a> {
 
     /// Puts it at the entry block, with its constants and arguments set.
     pub fn start(&mut self, workgroup: [u32; 3], memories: &mut Memories) -> Result<(), Fault> {
-        let Kernel { f, launch, plan, .. } = self.kernel;
-        let lanes = (launch.workgroup_size() as usize - self.number as usize * LANES).min(LANES);
+        let Kernel { f, launch, target, plan, .. } = self.kernel;
+        let lanes = (launch.workgroup_size() as usize - self.item(0)).min(target.wave_size() as usize);
         (self.workgroup, self.state, self.active) = (workgroup, State::Running, u64::MAX >> (LANES - lanes));
         (self.block, self.position) = (Block::ENTRY, 0);
         for &value in &plan.floating {
@@ -92,7 +92,7 @@ impl<'a> Wave<'a> {
         let value = self.instruction();
         let node = &f.nodes[value];
         let axis = (field::AXIS.get(node.imm) as usize).min(2);
-        let (first_item, workgroup) = (self.number * LANES as u32, self.workgroup);
+        let (first_item, workgroup) = (self.item(0) as u32, self.workgroup);
         match node.op {
             Op::JUMP | Op::BRIF | Op::SWITCH | Op::RET => return self.leave_block(value),
             Op::UNREACHABLE => return Err(Check::Undefined.fault("it is reached")),

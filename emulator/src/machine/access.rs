@@ -3,16 +3,18 @@
 use std::ops::Range;
 
 use wavelift_ir::{Type, field::RMW};
-use wavelift_isa::{AccessKind, FloatMode, Format, Inst, Operand, Part, Reg, Slot, field};
+use wavelift_isa::{
+    AccessKind, Family, Feature, FloatMode, Format, Inst, Operand, Part, Reg, Setting, Slot, Target, field,
+};
 
 use super::lds::Lds;
 use super::registers::{Registers, lanes};
-use super::site::{operand, unmodelled};
+use super::scratch::Scratch;
+use super::site::{Site, operand, unmodelled};
 use crate::error::{Check, Fault};
 use crate::expect::little_endian;
-use crate::memory::{Memory, Place, garbage, within};
+use crate::memory::{Memory, Place, garbage};
 use crate::resource::Resource;
-use crate::shuffle::LANES;
 
 const DWORD: usize = 4;
 
@@ -20,21 +22,19 @@ const DWORD: usize = 4;
 pub(super) struct Spaces<'a> {
     pub global: &'a mut Memory,
     pub lds: &'a mut Lds,
-    /// Each lane's scratch, one after the other.
-    pub scratch: &'a mut [u8],
+    pub scratch: &'a mut Scratch,
     /// Takes the LDS bytes that the instruction writes.
     pub lds_writes: &'a mut dyn FnMut(Range<usize>),
     /// The wave's number in its workgroup.
     pub wave: u32,
     pub mode: FloatMode,
-    /// Whether a 16-bit load keeps the other half of its register, which it does only without ECC.
-    pub keeps_other_half: bool,
 }
 
 /// A vector memory or LDS instruction, with its operands by role.
 #[derive(Debug)]
 pub(super) struct Access {
     format: Format,
+    target: Target,
     shape: wavelift_isa::Access,
     update: Option<(Update, Type)>,
     result: Option<Reg>,
@@ -54,17 +54,20 @@ enum Update {
     /// The IR's operation with this value of the `:rmw` field.
     Rmw(u64),
     ReverseSubtract,
-    CompareSwap,
+    /// The operand at the other place, if the one at this place is the old value. The places are 0 and 1.
+    CompareSwap(usize),
     /// The operand if it compares this way with the old value, as floats. A NaN on either side changes nothing.
     Choose(std::cmp::Ordering),
 }
 
 impl Access {
-    pub(super) fn new(inst: &Inst, shape: wavelift_isa::Access) -> Result<Self, Fault> {
+    pub(super) fn new(inst: &Inst, shape: wavelift_isa::Access, target: &Target) -> Result<Self, Fault> {
         let info = inst.opcode.info();
-        let atomic = || update(info.name, shape.bytes).ok_or_else(|| unmodelled("this atomic operation"));
+        let atomic =
+            || update(info.name, shape.bytes, target.family()).ok_or_else(|| unmodelled("this atomic operation"));
         Ok(Self {
             format: info.format,
+            target: *target,
             shape,
             update: (shape.kind == AccessKind::Atomic).then(atomic).transpose()?,
             result: if let Operand::Reg(reg) = inst.defs[0] { Some(reg) } else { None },
@@ -81,21 +84,20 @@ impl Access {
         })
     }
 
-    pub(super) fn is_flat(&self) -> bool {
-        self.format == Format::Flat
-    }
-
     /// Carries it out for each active lane, lowest first.
     pub(super) fn execute(&self, registers: &mut Registers, spaces: &mut Spaces<'_>) -> Result<(), Fault> {
         let exec = registers.exec();
-        let resource =
-            (self.format == Format::Mubuf && exec != 0).then(|| resource(registers, self.base)).transpose()?;
+        let resource = (self.format == Format::Mubuf && exec != 0)
+            .then(|| resource(registers, self.base, &self.target))
+            .transpose()?;
+        // With ECC a register is written whole.
+        let keeps_other_half = self.target.sramecc == Setting::Off;
         for lane in lanes(exec) {
             let in_lane = |fault: Fault| fault.check.fault(format!("lane {lane} {}", fault.cause));
             let loaded = self.transfer(registers, spaces, resource, lane).map_err(in_lane)?;
             let Some(result) = self.result else { continue };
             for (row, value) in registers.rows_mut(result).iter_mut().zip(loaded) {
-                let other = || if spaces.keeps_other_half { row[lane] } else { garbage(lane as u64) };
+                let other = || if keeps_other_half { row[lane] } else { garbage(lane as u64) };
                 row[lane] = match self.shape.part {
                     Part::Whole => value,
                     Part::Low => other() & 0xffff_0000 | value & 0xffff,
@@ -116,7 +118,9 @@ impl Access {
     ) -> Result<[u32; 4], Fault> {
         let bytes = usize::from(self.shape.bytes);
         if let Some(update) = self.update {
-            let Some(place) = self.place(registers, resource, lane, self.offsets[0], bytes) else { return Ok([0; 4]) };
+            let Some(place) = self.place(registers, spaces, resource, lane, self.offsets[0], bytes)? else {
+                return Ok([0; 4]);
+            };
             let old = self.atomic(update, registers, spaces, place, lane)?;
             return Ok([old as u32, (old >> 32) as u32, 0, 0]);
         }
@@ -124,11 +128,10 @@ impl Access {
         for half in 0..if self.shape.stride == 0 { 1 } else { 2 } {
             for dword in 0..dwords {
                 let offset = self.offsets[half].wrapping_add((dword * DWORD) as u64);
-                let Some(place) = self.place(registers, resource, lane, offset, size) else { continue };
+                let Some(place) = self.place(registers, spaces, resource, lane, offset, size)? else { continue };
                 if self.shape.kind == AccessKind::Load {
-                    let (value, unused) = (little_endian(spaces.read(place, lane, size)?) as u32, 8 * (DWORD - size));
-                    loaded[half * dwords + dword] =
-                        if self.shape.signed { ((value << unused) as i32 >> unused) as u32 } else { value };
+                    let value = little_endian(spaces.read(place, lane, size)?) as u32;
+                    loaded[half * dwords + dword] = extend(value, size, self.shape.signed);
                 } else {
                     let shift = if self.shape.part == Part::High { 16 } else { 0 };
                     let value = registers.dword(self.data[half], dword, lane) >> shift;
@@ -144,30 +147,52 @@ impl Access {
     fn place(
         &self,
         registers: &Registers,
+        spaces: &Spaces<'_>,
         resource: Option<Resource>,
         lane: usize,
         offset: u64,
         size: usize,
-    ) -> Option<Place> {
+    ) -> Result<Option<Place>, Fault> {
         let address = registers.read(self.address, lane);
         if let Some(resource) = resource {
             let index = self.indexed.then_some(address as u32);
             let own = if self.offset_in_vgpr { registers.dword(self.address, self.indexed.into(), lane) } else { 0 };
             let scalar_offset = registers.dword(self.scalar_offset, 0, 0);
-            return resource.address(index, u64::from(own) + offset, scalar_offset, size).map(Place::Global);
+            if !resource.per_lane {
+                return Ok(resource.address(index, u64::from(own) + offset, scalar_offset, size).map(Place::Global));
+            }
+            if self.indexed {
+                return Err(unmodelled("an index into the private segment buffer"));
+            }
+            let origin = spaces.scratch.origin(&resource, scalar_offset)?;
+            return Ok(Some(Place::Scratch(origin.wrapping_add(own).wrapping_add(offset as u32).into())));
         }
-        let sum = |address: u64| address.wrapping_add(registers.read(self.base, 0)).wrapping_add(offset);
-        Some(match self.format {
-            Format::Ds => Place::Lds(u64::from(sum(address) as u32)),
-            Format::Scratch => Place::Scratch(sum(address)),
+        let base = registers.read(self.base, 0);
+        let sum = |address: u64| address.wrapping_add(base).wrapping_add(offset);
+        let place = match (self.format, self.target.family()) {
+            (Format::Ds, _) => Place::Lds(u64::from(sum(address) as u32)),
+            // Only GFX12 takes the parts of a scratch address as signed.
+            (Format::Scratch, Family::Gfx12) => Place::Scratch(u64::from(sum(address) as u32)),
+            (Format::Scratch, Family::Gfx11)
+                if self.base != Operand::None && address % 4 + base.wrapping_add(offset) % 4 >= 4 =>
+            {
+                return Err(
+                    Check::Hazard.fault("meets FlatScratchSVSSwizzleBug: the low two bits of its address carry")
+                );
+            }
+            (Format::Scratch, _) => Place::Scratch(sum(address)),
             // The aperture is chosen before the offset is added.
-            Format::Flat => match Place::of_flat(address) {
+            (Format::Flat, _) => match Place::of_flat(address) {
                 Place::Global(address) => Place::Global(sum(address)),
                 Place::Lds(address) => Place::Lds(sum(address)),
                 Place::Scratch(address) => Place::Scratch(sum(address)),
             },
             _ => Place::Global(sum(address)),
-        })
+        };
+        if matches!(place, Place::Scratch(_)) && !self.target.has(Feature::HasArchitectedFlatScratch) {
+            spaces.scratch.check_flat_scratch(registers.read(Operand::Reg(Reg::FLAT_SCRATCH), 0))?;
+        }
+        Ok(Some(place))
     }
 
     /// Returns the old value.
@@ -200,10 +225,13 @@ impl Access {
         let new = match update {
             Update::Rmw(rmw) => wavelift_semantics::atomic_update(rmw, ty, old, given, mode),
             Update::ReverseSubtract => Some(given.wrapping_sub(old)),
-            Update::CompareSwap if self.format == Format::Ds => {
-                Some(if old == given { element(self.data[1], 0) } else { old })
+            Update::CompareSwap(expected) => {
+                let pair = [
+                    given,
+                    if self.format == Format::Ds { element(self.data[1], 0) } else { element(self.data[0], 1) },
+                ];
+                Some(if old == pair[expected] { pair[1 - expected] } else { old })
             }
-            Update::CompareSwap => Some(if old == element(self.data[0], 1) { given } else { old }),
             Update::Choose(order) => {
                 Some(if float(given).partial_cmp(&float(old)) == Some(order) { given } else { old })
             }
@@ -219,7 +247,7 @@ impl Spaces<'_> {
         match place {
             Place::Global(address) => self.global.read(address, size),
             Place::Lds(offset) => self.lds.read(self.wave, offset, size),
-            Place::Scratch(offset) => Ok(&self.scratch[self.scratch_range(lane, offset, size)?]),
+            Place::Scratch(offset) => self.scratch.read(lane, offset, size),
         }
     }
 
@@ -232,48 +260,50 @@ impl Spaces<'_> {
                 (self.lds_writes)(offset as usize..offset as usize + size);
                 Ok(bytes)
             }
-            Place::Scratch(offset) => {
-                let range = self.scratch_range(lane, offset, size)?;
-                Ok(&mut self.scratch[range])
-            }
+            Place::Scratch(offset) => self.scratch.write(lane, offset, size),
         }
-    }
-
-    fn scratch_range(&self, lane: usize, offset: u64, size: usize) -> Result<Range<usize>, Fault> {
-        let per_lane = self.scratch.len() / LANES;
-        within("scratch", per_lane, offset, size)
-            .map(|range| lane * per_lane + range.start..lane * per_lane + range.end)
     }
 }
 
 /// Carries out `s_load` or `s_buffer_load` into `result`.
-pub(super) fn scalar_load(inst: &Inst, result: Reg, registers: &mut Registers, memory: &Memory) -> Result<(), Fault> {
-    let [base, scalar_offset, ..] = inst.uses;
+pub(super) fn scalar_load(site: &Site, result: Reg, registers: &mut Registers, memory: &Memory) -> Result<(), Fault> {
+    let (inst, [base, scalar_offset, ..]) = (&site.inst, site.inst.uses);
+    let shape = inst.opcode.info().access.ok_or_else(|| unmodelled("this instruction"))?;
+    let (size, coherent) =
+        (usize::from(shape.bytes).min(DWORD), field::SC0.is_set(inst.mods) || field::CACHE_SCOPE.is_set(inst.mods));
     let offset = field::OFFSET.get(inst.mods).wrapping_add(registers.read(scalar_offset, 0));
     let is_buffer = matches!(base, Operand::Reg(reg) if reg.dwords > 2);
-    let (resource, base) = (is_buffer.then(|| resource(registers, base)).transpose()?, registers.read(base, 0));
+    let (resource, base) =
+        (is_buffer.then(|| resource(registers, base, &site.target)).transpose()?, registers.read(base, 0));
     for (value, step) in registers.scalars_mut(result).iter_mut().zip((0..).step_by(DWORD)) {
         let offset = offset.wrapping_add(step);
-        let in_buffer = |resource: Resource| resource.address(None, (offset as u32).into(), 0, 1);
+        let in_buffer = |resource: Resource| resource.for_scalars().address(None, (offset as u32).into(), 0, 1);
         *value = match resource.map_or(Some(base.wrapping_add(offset)), in_buffer) {
-            Some(address) if !address.is_multiple_of(DWORD as u64) => {
+            Some(address) if !address.is_multiple_of(size as u64) => {
                 return Err(
-                    Check::Access.fault(format!("loads from address {address:#x}, which is not aligned to {DWORD}"))
+                    Check::Access.fault(format!("loads from address {address:#x}, which is not aligned to {size}"))
                 );
             }
-            Some(address) => memory.read_dword(address, field::SC0.is_set(inst.mods))?,
+            Some(address) => extend(memory.read_dword(address, coherent)?, size, shape.signed),
             None => 0,
         };
     }
     Ok(())
 }
 
-fn resource(registers: &Registers, operand: Operand) -> Result<Resource, Fault> {
-    Resource::new((0..4).rfold(0, |bits, dword| bits << 32 | u128::from(registers.dword(operand, dword, 0))))
+/// The number in the low `size` bytes of `value`.
+fn extend(value: u32, size: usize, signed: bool) -> u32 {
+    let unused = 8 * (DWORD - size);
+    if signed { ((value << unused) as i32 >> unused) as u32 } else { value << unused >> unused }
+}
+
+fn resource(registers: &Registers, operand: Operand, target: &Target) -> Result<Resource, Fault> {
+    let bits = (0..4).rfold(0, |bits, dword| bits << 32 | u128::from(registers.dword(operand, dword, 0)));
+    Resource::new(bits, target.family())
 }
 
 /// Reads an atomic instruction's operation and type from its name.
-fn update(name: &str, bytes: u8) -> Option<(Update, Type)> {
+fn update(name: &str, bytes: u8, family: Family) -> Option<(Update, Type)> {
     let has = |word: &str| name.split('_').any(|part| part == word);
     let floats =
         [("f16", Type::F16.with_lanes(2)), ("bf16", Type::BF16.with_lanes(2)), ("f32", Type::F32), ("f64", Type::F64)];
@@ -281,8 +311,11 @@ fn update(name: &str, bytes: u8) -> Option<(Update, Type)> {
     let signed = has("i32") || has("i64");
     let rmw = |name: &str| RMW.values.iter().position(|value| *value == name).map(|rmw| Update::Rmw(rmw as u64));
     let update = name.split('_').find_map(|word| match word {
-        "cmpswap" | "cmpst" => Some(Update::CompareSwap),
+        "cmpst" => Some(Update::CompareSwap(0)),
+        "cmpswap" | "cmpstore" => Some(Update::CompareSwap(1)),
         "rsub" => Some(Update::ReverseSubtract),
+        "min" if float.is_some() && family == Family::Gfx12 => rmw("fmin"),
+        "max" if float.is_some() && family == Family::Gfx12 => rmw("fmax"),
         "min" if float.is_some() => Some(Update::Choose(std::cmp::Ordering::Less)),
         "max" if float.is_some() => Some(Update::Choose(std::cmp::Ordering::Greater)),
         "add" if float.is_some() => rmw("fadd"),

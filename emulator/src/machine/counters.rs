@@ -1,97 +1,152 @@
 //! The wait counters: which memory instructions a wave can be sure are over, and when the cycle model ends them.
 //!
 //! The emulator carries out an access when it issues, so a missing wait would go unseen in the values. This check
-//! stops any instruction that touches a register before an `s_waitcnt` proves that the load into it is over.
+//! stops any instruction that touches a register before a wait proves that the load into it is over.
 
 use std::collections::VecDeque;
 
-use wavelift_isa::Wait;
+use wavelift_isa::{Family, Format, Inst, Opcode, Unit};
 
 use super::registers::Span;
 use super::site::Site;
 use crate::error::{Check, Fault};
 
-/// Memory instructions that end in a known order, or in none, and the counters that count them.
+/// Memory instructions that end in a known order, or in none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Queue {
-    /// Global, scratch and buffer instructions: `vmcnt`, in order.
+    /// Vector memory instructions with a result, and on GFX9 the others too. In order.
     Vector,
-    /// LDS instructions: `lgkmcnt`, in order.
+    /// The others, from GFX11 on. In order.
+    Store,
+    /// LDS instructions, and from GFX11 on flat ones. In order.
     Lds,
-    /// Scalar loads: `lgkmcnt`, in any order.
+    /// Scalar loads, in any order.
     Scalar,
-    /// Flat instructions as `vmcnt` sees them, in any order, since they may reach LDS.
+    /// GFX9's flat instructions as `vmcnt` sees them, in any order, since they may reach LDS.
     FlatVector,
-    /// Flat instructions as `lgkmcnt` sees them.
+    /// The same as `lgkmcnt` sees them.
     FlatLds,
 }
 
 impl Queue {
-    const ALL: [Self; 5] = [Self::Vector, Self::Lds, Self::Scalar, Self::FlatVector, Self::FlatLds];
+    const ALL: [Self; 6] = [Self::Vector, Self::Store, Self::Lds, Self::Scalar, Self::FlatVector, Self::FlatLds];
 
-    fn counter(self) -> Counter {
-        if matches!(self, Self::Vector | Self::FlatVector) { Counter::Vm } else { Counter::Lgkm }
+    /// The queues that `inst` joins. One that is counted with LDS instructions comes last.
+    pub(super) fn of(inst: &Inst, family: Family) -> &'static [Self] {
+        let info = inst.opcode.info();
+        let as_load = family == Family::Gfx9 || !info.defs.is_empty();
+        match (info.unit, info.format) {
+            (Unit::Smem, _) => &[Self::Scalar],
+            (Unit::Lds, _) => &[Self::Lds],
+            _ if inst.opcode == Opcode::GlobalInv => &[Self::Vector],
+            _ if info.access.is_none() => &[],
+            (_, Format::Flat) if family == Family::Gfx9 => &[Self::FlatVector, Self::FlatLds],
+            (_, Format::Flat) if as_load => &[Self::Vector, Self::Lds],
+            (_, Format::Flat) => &[Self::Store, Self::Lds],
+            _ if as_load => &[Self::Vector],
+            _ => &[Self::Store],
+        }
+    }
+
+    fn counter(self, family: Family) -> Counter {
+        match self {
+            Self::Vector | Self::FlatVector => Counter::Load,
+            Self::Store => Counter::Store,
+            Self::Scalar if family == Family::Gfx12 => Counter::Scalar,
+            Self::Scalar | Self::Lds | Self::FlatLds => Counter::Lds,
+        }
     }
 
     fn in_order(self) -> bool {
-        matches!(self, Self::Vector | Self::Lds)
+        matches!(self, Self::Vector | Self::Store | Self::Lds)
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Counter {
-    Vm,
-    Lgkm,
+    /// `vmcnt` or `loadcnt`.
+    Load,
+    /// `vscnt` or `storecnt`.
+    Store,
+    /// `lgkmcnt` or `dscnt`.
+    Lds,
+    /// `kmcnt`.
+    Scalar,
 }
 
 impl Counter {
+    pub(super) const ALL: [Self; 4] = [Self::Load, Self::Store, Self::Lds, Self::Scalar];
+
     /// The highest count. The wave stalls rather than pass it, so a wait for it waits for nothing.
-    fn limit(self) -> u64 {
+    fn limit(self, family: Family) -> u64 {
         match self {
-            Self::Vm => Wait::NONE.vm.into(),
-            Self::Lgkm => Wait::NONE.lgkm.into(),
+            Self::Lds if family == Family::Gfx9 => 15,
+            Self::Scalar => 31,
+            _ => 63,
         }
     }
 
-    fn name(self) -> &'static str {
-        match self {
-            Self::Vm => "vmcnt",
-            Self::Lgkm => "lgkmcnt",
+    /// The instruction that waits until it is at most `count`.
+    pub(super) fn wait_text(self, count: u64, family: Family) -> String {
+        match family {
+            Family::Gfx12 => format!("s_wait_{}cnt {count}", ["load", "store", "ds", "km"][self as usize]),
+            _ => format!("s_waitcnt {}cnt({count})", ["vm", "vs", "lgkm", "lgkm"][self as usize]),
         }
     }
 }
 
-/// The last load into a register, and its number, from 1, in its queues.
+/// By counter, the most that a wait leaves under way.
 #[derive(Clone, Copy, Debug)]
-struct Load<'a> {
-    site: &'a Site,
-    number: u64,
+pub(super) struct Counts([u64; Counter::ALL.len()]);
+
+impl Counts {
+    /// Takes of each count the bits that its counter has.
+    pub(super) fn new(counts: &[(Counter, u64)], family: Family) -> Self {
+        let mut all = Counter::ALL.map(|counter| counter.limit(family));
+        counts.iter().for_each(|&(counter, count)| all[counter as usize] &= count);
+        Self(all)
+    }
+}
+
+/// A memory instruction that has issued, and its number, from 1, in each of its queues.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Ticket<'a> {
+    pub site: &'a Site,
+    numbers: [u64; 2],
+}
+
+impl Ticket<'_> {
+    fn places(&self) -> impl DoubleEndedIterator<Item = (Queue, u64)> {
+        self.site.queues.iter().copied().zip(self.numbers)
+    }
 }
 
 #[derive(Debug)]
 pub(super) struct Counters<'a> {
+    family: Family,
     /// By queue, how many instructions have issued.
     issued: [u64; Queue::ALL.len()],
     /// By queue, how many of the first of them are sure to be over.
     over: [u64; Queue::ALL.len()],
-    /// By register.
-    loads: Vec<Option<Load<'a>>>,
+    /// By register, the last load into it.
+    loads: Vec<Option<Ticket<'a>>>,
     /// By counter, the modelled cycle at which each instruction that it counts ends, soonest first.
-    endings: [VecDeque<u64>; 2],
+    endings: [VecDeque<u64>; Counter::ALL.len()],
 }
 
 impl<'a> Counters<'a> {
-    pub(super) fn new() -> Self {
-        Self { issued: [0; _], over: [0; _], loads: vec![None; Span::NUMBERS], endings: Default::default() }
+    pub(super) fn new(family: Family) -> Self {
+        Self { family, issued: [0; _], over: [0; _], loads: vec![None; Span::NUMBERS], endings: Default::default() }
     }
 
-    pub(super) fn issued(&self, queue: Queue) -> u64 {
-        self.issued[queue as usize]
+    /// The ticket of `site`, which has just issued.
+    pub(super) fn ticket(&self, site: &'a Site) -> Ticket<'a> {
+        Ticket { site, numbers: [0, 1].map(|n| site.queues.get(n).map_or(0, |&queue| self.issued[queue as usize])) }
     }
 
-    /// Whether `lgkmcnt` is sure to have stopped counting `site`, which was `number` in its queues.
-    pub(super) fn is_over_in_lgkm(&self, site: &Site, number: u64) -> bool {
-        site.queues().iter().all(|&queue| queue.counter() != Counter::Lgkm || self.over[queue as usize] >= number)
+    /// Whether what an instruction does to LDS is sure to be over.
+    pub(super) fn is_over_in_lds(&self, ticket: &Ticket<'_>) -> bool {
+        ticket.places().next_back().is_none_or(|(queue, number)| self.over[queue as usize] >= number)
     }
 
     /// Fails if `site` touches a register that a load may still write.
@@ -102,50 +157,58 @@ impl<'a> Counters<'a> {
         let reads = site.reads.iter().map(|span| (span, "reads"));
         for (index, (span, verb)) in reads.chain(site.writes.iter().map(|span| (span, "overwrites"))).enumerate() {
             for load in self.loads[span.numbers()].iter().flatten() {
-                let queues = load.site.queues();
-                let Some(&queue) = queues.iter().find(|&&queue| self.over[queue as usize] < load.number) else {
+                let Some((queue, number)) = load.places().find(|&(queue, number)| self.over[queue as usize] < number)
+                else {
                     continue;
                 };
-                if queue.in_order() && site.queues() == queues && site.writes_on_return(index) {
+                if site.queues == load.site.queues && self.write_in_order(site.queues) && site.writes_on_return(index) {
                     continue;
                 }
-                let count = if queue.in_order() { self.issued(queue) - load.number } else { 0 };
-                let counter = queue.counter().name();
-                return Err(Check::MissingWait.fault(format!(
-                    "{verb} {span} while {} may still write it: `s_waitcnt {counter}({count})` is missing",
-                    load.site
-                )));
+                let count = if queue.in_order() { self.issued[queue as usize] - number } else { 0 };
+                let wait = queue.counter(self.family).wait_text(count, self.family);
+                let cause = format!("{verb} {span} while {} may still write it: `{wait}` is missing", load.site);
+                return Err(Check::MissingWait.fault(cause));
             }
         }
         Ok(())
     }
 
+    /// Whether two loads that join these queues write their results in order. GFX12 only counts vector loads in order.
+    fn write_in_order(&self, queues: &[Queue]) -> bool {
+        queues == [Queue::Lds] || queues == [Queue::Vector] && self.family != Family::Gfx12
+    }
+
     /// Counts a memory instruction that issues at cycle `now` and takes `latency`. Returns when it can issue.
     pub(super) fn issue(&mut self, site: &'a Site, mut now: u64, latency: u64) -> u64 {
-        for &queue in site.queues() {
-            let counter = queue.counter();
-            now = self.drain(counter, counter.limit() - 1, now);
+        for &queue in site.queues {
+            let counter = queue.counter(self.family);
+            let limit = counter.limit(self.family);
+            now = self.drain(counter, limit - 1, now);
             let endings = &mut self.endings[counter as usize];
             endings.insert(endings.partition_point(|&ending| ending <= now + latency), now + latency);
             self.issued[queue as usize] += 1;
-            self.retire(queue, counter.limit());
-            self.loads[site.writes[0].numbers()].fill(Some(Load { site, number: self.issued[queue as usize] }));
+            self.retire(queue, limit);
+        }
+        if !site.queues.is_empty() {
+            let ticket = self.ticket(site);
+            self.loads[site.writes[0].numbers()].fill(Some(ticket));
         }
         now
     }
 
-    /// Waits, from cycle `now`, until `counter` is at most `count`. Returns the cycle at which it is.
-    pub(super) fn wait(&mut self, counter: Counter, count: u64, now: u64) -> u64 {
-        for queue in Queue::ALL.into_iter().filter(|queue| queue.counter() == counter) {
-            self.retire(queue, count);
+    /// Waits from cycle `now`. Returns the cycle at which the wait is over.
+    pub(super) fn wait(&mut self, Counts(counts): Counts, now: u64) -> u64 {
+        for queue in Queue::ALL {
+            self.retire(queue, counts[queue.counter(self.family) as usize]);
         }
-        self.drain(counter, count, now)
+        Counter::ALL.into_iter().zip(counts).fold(now, |now, (counter, count)| self.drain(counter, count, now))
     }
 
     /// Notes that at most `count` instructions of `queue` are under way.
     fn retire(&mut self, queue: Queue, count: u64) {
         if queue.in_order() || count == 0 {
-            self.over[queue as usize] = self.over[queue as usize].max(self.issued(queue).saturating_sub(count));
+            let over = &mut self.over[queue as usize];
+            *over = self.issued[queue as usize].saturating_sub(count).max(*over);
         }
     }
 

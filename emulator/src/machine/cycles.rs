@@ -1,13 +1,18 @@
 //! The cycle model: one wave alone on its SIMD, issuing in order. `docs/emulator.md` gives the figures' sources.
 
-use wavelift_isa::Unit;
+use wavelift_isa::{Family, Unit};
 
-use super::counters::{Counter, Counters};
-use super::site::{Action, Site};
+use super::action::Action;
+use super::counters::Counters;
+use super::site::Site;
 use crate::launch::Stats;
 
-/// A wave gets a turn to issue every four cycles. A wait state and a pass of the matrix pipe last as long.
-const TURN: u64 = 4;
+/// On GFX9 a wave gets a turn to issue every four cycles, and the costs in the tables are in those terms.
+const GFX9_TURN: u64 = 4;
+/// The cycles of one pass of the matrix pipe.
+const PASS: u64 = 4;
+/// The lanes that RDNA computes in a cycle.
+const SIMD_LANES: u32 = 32;
 const TAKEN_BRANCH: u64 = 32;
 const SCALAR_MEMORY_LATENCY: u64 = 20;
 const LDS_LATENCY: u64 = 20;
@@ -33,19 +38,17 @@ impl Clock {
         };
         *count += 1;
 
-        let (start, cost) = match site.action {
-            Action::Matrix { shape, .. } => {
+        let (start, turns) = match site.action {
+            Action::Matrix(ref product) => {
                 let start = self.now.max(self.matrix_pipe_free);
-                self.matrix_pipe_free = start + TURN * u64::from(shape.passes);
-                (start, TURN)
+                self.matrix_pipe_free = start + PASS * u64::from(product.passes);
+                (start, 1)
             }
-            Action::Wait(wait) => {
-                let vm_over = counters.wait(Counter::Vm, wait.vm.into(), self.now);
-                (counters.wait(Counter::Lgkm, wait.lgkm.into(), vm_over), TURN)
-            }
-            Action::Idle(states) => (self.now, TURN * u64::from(states)),
-            _ => (counters.issue(site, self.now, latency), TURN.max(site.inst.opcode.info().cost.into())),
+            Action::Wait(counts) => (counters.wait(counts, self.now), 1),
+            Action::Idle(states) => (counters.issue(site, self.now, latency), states.into()),
+            _ => (counters.issue(site, self.now, latency), u64::from(site.inst.opcode.info().cost).div_ceil(GFX9_TURN)),
         };
+        let cost = turns * turn(site);
         *if site.unit == Unit::Matrix { &mut stats.matrix_stall_cycles } else { &mut stats.memory_stall_cycles } +=
             start - self.now;
         stats.instructions += 1;
@@ -53,12 +56,23 @@ impl Clock {
     }
 
     /// Refills the instruction buffer after a branch that has issued.
-    pub(super) fn jump(&mut self, stats: &mut Stats) {
-        self.advance(TAKEN_BRANCH - TURN, stats);
+    pub(super) fn jump(&mut self, site: &Site, stats: &mut Stats) {
+        self.advance(TAKEN_BRANCH - turn(site), stats);
     }
 
     fn advance(&mut self, cycles: u64, stats: &mut Stats) {
         self.now += cycles;
         stats.cycles += cycles;
+    }
+}
+
+/// The cycles in which an instruction of full rate issues.
+fn turn(site: &Site) -> u64 {
+    match site.target.family() {
+        Family::Gfx9 => GFX9_TURN,
+        _ if site.inst.opcode.info().reads_exec && site.unit != Unit::Salu => {
+            (site.target.wave_size() / SIMD_LANES).into()
+        }
+        _ => 1,
     }
 }

@@ -1,13 +1,14 @@
-//! The wait states that gfx942 needs between two instructions, since its pipeline does not interlock them.
+//! The wait states that GFX9 needs between two instructions, since its pipeline does not interlock them.
 //!
 //! Each figure is the number of `s_nop` states that `llc-22 -run-pass=post-RA-hazard-rec` puts between such a pair.
 //! The check looks back along the path that the wave took.
 
 use std::collections::VecDeque;
 
-use wavelift_isa::Unit;
+use wavelift_isa::{Feature, Opcode, Setting, Target, Unit};
 
-use super::matrix::Shape;
+use super::action::Action;
+use super::matrix::Product;
 use super::registers::Span;
 use super::site::{Kind, Site};
 use crate::error::{Check, Fault};
@@ -15,7 +16,7 @@ use crate::error::{Check, Fault};
 /// The most wait states that anything but a matrix instruction needs behind it.
 const REACH: u64 = 5;
 /// The same for a matrix instruction.
-const MATRIX_REACH: u64 = 19;
+const MATRIX_REACH: u64 = 20;
 
 /// A hazard, named for what the second instruction does, and the wait states that it needs.
 #[derive(Clone, Copy)]
@@ -31,7 +32,11 @@ const DPP_AFTER_EXEC: Hazard = Hazard("DPP follows a VALU instruction that wrote
 const DPP_READS_VGPR: Hazard = Hazard("DPP reads a VGPR that was just written", 2);
 const TRANSCENDENTAL_RESULT: Hazard = Hazard("a VALU instruction reads a transcendental result", 1);
 const PARTIAL_RESULT: Hazard = Hazard("a VALU instruction uses a VGPR of which only a part was written", 1);
-const WIDE_STORE_DATA: Hazard = Hazard("a VALU instruction overwrites the data of a store wider than 64 bits", 2);
+const WIDE_STORE_DATA: &str = "a VALU instruction overwrites the data of a store wider than 64 bits";
+const PERMLANE_READS_VGPR: Hazard = Hazard("a permlane reads a VGPR that a VALU instruction wrote", 2);
+const PERMLANE_AFTER_EXEC: Hazard = Hazard("a permlane follows a VALU instruction that wrote EXEC", 4);
+const INDEX_READS_M0: Hazard = Hazard("a register is indexed by M0, which the scalar unit wrote", 1);
+const MODE_AFTER_SETREG: Hazard = Hazard("a hardware register is used after `s_setreg` wrote it", 2);
 const DOT_RESULT: Hazard = Hazard("a dot product's result is used other than by the same instruction's accumulator", 3);
 const MATRIX_AFTER_EXEC: Hazard = Hazard("a matrix instruction follows a VALU instruction that wrote EXEC", 4);
 const MATRIX_READS_VGPR: Hazard = Hazard("a matrix instruction reads a register that a VALU instruction wrote", 2);
@@ -41,30 +46,34 @@ const MATRIX_READS_VGPR: Hazard = Hazard("a matrix instruction reads a register 
 pub(super) struct History<'a> {
     now: u64,
     recent: VecDeque<(&'a Site, u64)>,
-    recent_matrix: VecDeque<(&'a Site, &'static Shape, u64)>,
+    recent_matrix: VecDeque<(&'a Site, &'a Product, u64)>,
 }
 
 impl<'a> History<'a> {
     /// Checks `site` against the instructions before it, then adds it to them.
-    pub(super) fn admit(&mut self, site: &'a Site, xnack: bool) -> Result<(), Fault> {
+    pub(super) fn admit(&mut self, site: &'a Site, target: &Target) -> Result<(), Fault> {
         let now = self.now;
         while self.recent.pop_back_if(|(_, over)| now - *over >= REACH).is_some() {}
         while self.recent_matrix.pop_back_if(|(.., over)| now - *over >= MATRIX_REACH).is_some() {}
 
         if site.unit.is_vector_alu() || matches!(site.unit, Unit::Vmem | Unit::Lds) {
             for &(earlier, over) in &self.recent {
-                between(earlier, site, |hazard| self.require(hazard, earlier, over))?;
+                between(earlier, site, target, |hazard| self.require(hazard, earlier, over))?;
             }
-            self.check_matrix(site)?;
+            self.check_matrix(site, target)?;
+        } else if site.kind == Kind::Relative || matches!(site.action, Action::GetMode(_) | Action::SetMode(..)) {
+            for &(earlier, over) in &self.recent {
+                between_scalars(earlier, site).map_or(Ok(()), |hazard| self.require(hazard, earlier, over))?;
+            }
         }
-        if xnack && matches!(site.unit, Unit::Smem | Unit::Vmem) {
+        if target.xnack != Setting::Off && matches!(site.unit, Unit::Smem | Unit::Vmem) {
             self.check_clause(site)?;
         }
 
         self.now += u64::from(site.wait_states());
         self.recent.push_front((site, self.now));
-        if let Some(shape) = site.shape() {
-            self.recent_matrix.push_front((site, shape, self.now));
+        if let Some(product) = site.product() {
+            self.recent_matrix.push_front((site, product, self.now));
         }
         Ok(())
     }
@@ -79,17 +88,23 @@ impl<'a> History<'a> {
     }
 
     /// The matrix pipe finishes in order, so only the last instruction to write an operand counts.
-    fn check_matrix(&self, site: &Site) -> Result<(), Fault> {
+    fn check_matrix(&self, site: &Site, target: &Target) -> Result<(), Fault> {
+        // Before gfx942 one unit runs every product, and from gfx950 on the XDL unit takes a wait state more.
+        let has_two_units = target.has(Feature::HasSparseMatrices);
+        let is_xdl = |product: &Product| product.is_xdl() || !has_two_units;
+        let lag =
+            |product: &Product| u8::from(is_xdl(product)) * (1 + u8::from(target.has(Feature::HasLateMatrixResults)));
         let writer = |span: Span| self.recent_matrix.iter().find(|(earlier, ..)| earlier.writes_any(span));
-        let finished = |shape: &Shape| Hazard("a matrix result is used", shape.passes + 2 + u8::from(shape.is_xdl()));
+        let finished = |product: &Product| Hazard("a matrix result is used", product.passes + 2 + lag(product));
         for (index, &span) in site.reads.iter().enumerate() {
             let Some(&(earlier, first, over)) = writer(span) else { continue };
-            let hazard = match site.shape() {
+            let hazard = match site.product() {
                 Some(second) if index == site.accumulator_index() => {
-                    if span == earlier.writes[0] || second.is_xdl() && !first.is_xdl() {
+                    if span == earlier.writes[0] || is_xdl(second) && !is_xdl(first) {
                         continue;
                     }
-                    Hazard("an accumulator overlaps a matrix result in part", first.passes + u8::from(first.is_xdl()))
+                    let lag = if has_two_units { lag(first) } else { 0 };
+                    Hazard("an accumulator overlaps a matrix result in part", first.passes + lag)
                 }
                 _ => finished(first),
             };
@@ -103,7 +118,7 @@ impl<'a> History<'a> {
                 self.require(finished(shape), earlier, over)?;
             }
             let accumulates = |earlier: &Site| earlier.reads[earlier.accumulator_index()].overlaps(span);
-            let reader = self.recent_matrix.iter().find(|(earlier, shape, _)| shape.is_xdl() && accumulates(earlier));
+            let reader = self.recent_matrix.iter().find(|(earlier, shape, _)| is_xdl(shape) && accumulates(earlier));
             if let Some(&(earlier, shape, over)) = reader {
                 self.require(
                     Hazard("a matrix instruction's accumulator is overwritten", shape.passes - 1),
@@ -131,16 +146,31 @@ impl<'a> History<'a> {
     }
 }
 
+/// The hazard from `first` to `second`, which is an indexed move or uses MODE.
+fn between_scalars(first: &Site, second: &Site) -> Option<Hazard> {
+    match second.kind {
+        Kind::Relative => (first.unit == Unit::Salu && first.writes_any(Span::M0)).then_some(INDEX_READS_M0),
+        _ => matches!(first.inst.opcode, Opcode::SSetregB32 | Opcode::SSetregImm32B32).then_some(MODE_AFTER_SETREG),
+    }
+}
+
 /// Calls `require` for each hazard from `first` to the vector instruction `second`, but for a matrix result's.
-fn between(first: &Site, second: &Site, require: impl Fn(Hazard) -> Result<(), Fault>) -> Result<(), Fault> {
+fn between(
+    first: &Site,
+    second: &Site,
+    target: &Target,
+    require: impl Fn(Hazard) -> Result<(), Fault>,
+) -> Result<(), Fault> {
     let when = |found: bool, hazard| if found { require(hazard) } else { Ok(()) };
     let feeds = |span: &Span| first.writes_any(*span);
     let reads_vector = second.reads.iter().any(|span| !span.is_scalar() && feeds(span));
     let overwrites = second.writes.iter().any(|span| !span.is_scalar() && feeds(span));
     let valu = second.unit.is_vector_alu();
+    // From gfx942 on, VALU instructions overlap more closely, and fewer of their results are forwarded.
+    let overlaps = valu && target.has(Feature::HasForwardingHazards);
 
     when(second.is_dpp() && (reads_vector || overwrites), DPP_READS_VGPR)?;
-    when(valu && second.writes_any(first.wide_store_data), WIDE_STORE_DATA)?;
+    when(valu && second.writes_any(first.wide_store_data), Hazard(WIDE_STORE_DATA, 1 + u8::from(overlaps)))?;
     if !matches!(first.unit, Unit::Valu | Unit::Transcendental) {
         return Ok(());
     }
@@ -150,13 +180,15 @@ fn between(first: &Site, second: &Site, require: impl Fn(Hazard) -> Result<(), F
     when(second.unit == Unit::Vmem && (reads_scalar || exec), MEMORY_READS_SGPR)?;
     when(second.kind == Kind::DivFmas && feeds(&Span::VCC), DIV_FMAS_READS_VCC)?;
     when(lane && feeds(&second.reads[1]), LANE_SELECT)?;
-    when(valu && reads_scalar, VALU_READS_SGPR)?;
-    when(lane && exec, LANE_ACCESS_AFTER_EXEC)?;
-    when(lane && !second.reads[0].is_scalar() && feeds(&second.reads[0]), LANE_READS_VGPR)?;
+    when(overlaps && reads_scalar, VALU_READS_SGPR)?;
+    when(overlaps && lane && exec, LANE_ACCESS_AFTER_EXEC)?;
+    when(overlaps && lane && !second.reads[0].is_scalar() && feeds(&second.reads[0]), LANE_READS_VGPR)?;
     when(second.is_dpp() && exec, DPP_AFTER_EXEC)?;
-    when(valu && first.writes_part && (reads_vector || overwrites), PARTIAL_RESULT)?;
+    when(second.kind == Kind::Permlane && exec, PERMLANE_AFTER_EXEC)?;
+    when(second.kind == Kind::Permlane && reads_vector, PERMLANE_READS_VGPR)?;
+    when(overlaps && first.writes_part && (reads_vector || overwrites), PARTIAL_RESULT)?;
     when(
-        valu && first.unit == Unit::Transcendental && second.unit != first.unit && reads_vector,
+        overlaps && first.unit == Unit::Transcendental && second.unit != first.unit && reads_vector,
         TRANSCENDENTAL_RESULT,
     )?;
     match (first.kind, second.unit) {

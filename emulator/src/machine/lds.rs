@@ -3,6 +3,9 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use wavelift_isa::Family;
+
+use super::counters::Counter;
 use crate::error::{Check, Fault};
 use crate::memory::within;
 
@@ -17,13 +20,14 @@ pub(super) struct Writer {
 #[derive(Debug)]
 pub(super) struct Lds {
     bytes: Vec<u8>,
+    family: Family,
     /// The bytes whose writers came to the last barrier without waiting for them. A barrier waits for no counter.
     unsettled: HashMap<usize, Writer>,
 }
 
 impl Lds {
-    pub(super) fn new(bytes: Vec<u8>) -> Self {
-        Self { bytes, unsettled: HashMap::new() }
+    pub(super) fn new(bytes: Vec<u8>, family: Family) -> Self {
+        Self { bytes, family, unsettled: HashMap::new() }
     }
 
     #[inline]
@@ -35,7 +39,8 @@ impl Lds {
         {
             return Err(Check::MissingWait.fault(format!(
                 "reads LDS offset {offset} while the instruction at {address:#x} in wave {wave} may still write it: \
-                 `s_waitcnt lgkmcnt(0)` is missing before the barrier"
+                 `{}` is missing before the barrier",
+                Counter::Lds.wait_text(0, self.family)
             )));
         }
         Ok(&self.bytes[range])

@@ -2,12 +2,31 @@
 
 use std::fmt;
 
-use wavelift_isa::{File, Operand, Reg};
+use wavelift_isa::{Family, File, Operand, Reg};
 
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, garbage};
 use crate::shuffle::LANES;
 
 const SCALAR_CODES: usize = 256;
+
+/// `ttmp7` to `ttmp9`, in which GFX12 passes the ids of the workgroup and of the wave.
+pub(super) const WAVE_IDS: Reg = Reg { file: File::Scalar, index: 115, dwords: 3 };
+
+/// The SGPRs that a kernel may ask for. Higher operand codes name special registers.
+pub(super) fn sgpr_limit(family: Family) -> u16 {
+    (if family == Family::Gfx9 { Reg::FLAT_SCRATCH } else { Reg::VCC }).index.into()
+}
+
+/// The part of VCC or EXEC that a wave of `lanes` uses.
+fn mask_register(whole: Reg, lanes: u32) -> Reg {
+    Reg { dwords: (lanes / 32) as u8, ..whole }
+}
+
+/// Whether it is `null`, which reads as 0 and drops what is written.
+#[inline]
+pub(super) fn is_null(reg: Reg) -> bool {
+    reg.file == File::Scalar && reg.index == Reg::NULL.index
+}
 
 /// One vector register.
 pub(super) type Row = [u32; LANES];
@@ -30,11 +49,13 @@ pub(super) struct Registers {
     vector: Vec<Row>,
     first_accumulator: usize,
     pub scc: bool,
+    /// The size of the wave. The rows of a small one are half unused.
+    pub lanes: usize,
 }
 
 impl Registers {
     /// Registers full of garbage, which differs with `seed`.
-    pub(super) fn new(vgprs: u16, agprs: u16, seed: u64) -> Self {
+    pub(super) fn new(vgprs: u16, agprs: u16, lanes: usize, seed: u64) -> Self {
         let mut place = seed << 20;
         let mut next = |_| {
             place += 1;
@@ -45,6 +66,7 @@ impl Registers {
             vector: (0..vgprs + agprs).map(|_| std::array::from_fn(&mut next)).collect(),
             first_accumulator: vgprs.into(),
             scc: seed.is_multiple_of(2),
+            lanes,
         };
         registers.set_scalar(Reg::SHARED_BASE, SHARED_APERTURE);
         registers.set_scalar(Reg::PRIVATE_BASE, PRIVATE_APERTURE);
@@ -53,19 +75,28 @@ impl Registers {
 
     #[inline]
     pub(super) fn exec(&self) -> u64 {
-        self.read(Operand::Reg(Reg::EXEC), 0)
+        self.read(Operand::Reg(mask_register(Reg::EXEC, self.lanes as u32)), 0)
+    }
+
+    pub(super) fn set_exec(&mut self, mask: u64) {
+        self.set_scalar(mask_register(Reg::EXEC, self.lanes as u32), mask);
+    }
+
+    #[inline]
+    pub(super) fn m0(&self) -> u32 {
+        self.scalar[usize::from(Reg::M0.index)]
     }
 
     #[inline]
     pub(super) fn vcc(&self) -> u64 {
-        self.read(Operand::Reg(Reg::VCC), 0)
+        self.read(Operand::Reg(mask_register(Reg::VCC, self.lanes as u32)), 0)
     }
 
     /// Dword `n` of `operand`, as `lane` sees it. An absent operand is 0.
     #[inline]
     pub(super) fn dword(&self, operand: Operand, n: usize, lane: usize) -> u32 {
         match operand {
-            Operand::Reg(reg) if n >= reg.dwords.into() => 0,
+            Operand::Reg(reg) if n >= reg.dwords.into() || is_null(reg) => 0,
             Operand::Reg(reg) if reg.file == File::Scalar => self.scalar[usize::from(reg.index) + n],
             Operand::Reg(reg) => self.rows(reg)[n][lane],
             Operand::Const(bits) if n < 2 => (bits >> (32 * n)) as u32,
@@ -104,7 +135,7 @@ impl Registers {
 
     #[inline]
     pub(super) fn scalars_mut(&mut self, reg: Reg) -> &mut [u32] {
-        &mut self.scalar[reg.index.into()..][..reg.dwords.into()]
+        &mut self.scalar[reg.index.into()..][..if is_null(reg) { 0 } else { reg.dwords.into() }]
     }
 
     /// Writes one or two scalar registers.
@@ -141,6 +172,7 @@ impl Span {
     const PER_FILE: u16 = 512;
     pub(super) const EXEC: Self = Self::of(Reg::EXEC);
     pub(super) const VCC: Self = Self::of(Reg::VCC);
+    pub(super) const M0: Self = Self::of(Reg::M0);
 
     pub(super) const fn of(reg: Reg) -> Self {
         let start = reg.file as u16 * Self::PER_FILE + reg.index as u16;
@@ -148,7 +180,15 @@ impl Span {
     }
 
     pub(super) fn of_operand(operand: Operand) -> Self {
-        if let Operand::Reg(reg) = operand { Self::of(reg) } else { Self::default() }
+        match operand {
+            Operand::Reg(reg) if !is_null(reg) => Self::of(reg),
+            _ => Self::default(),
+        }
+    }
+
+    /// Its lowest register.
+    pub(super) fn first(self) -> Self {
+        Self { end: self.end.min(self.start + 1), ..self }
     }
 
     #[inline]
@@ -161,6 +201,12 @@ impl Span {
         self.start < Self::PER_FILE
     }
 
+    /// A bit for each of its registers that is an SGPR, VCC or a trap temporary.
+    #[inline]
+    pub(super) fn sgpr_bits(self) -> u128 {
+        if self.end <= Self::M0.start { (1 << self.end) - (1 << self.start) } else { 0 }
+    }
+
     #[inline]
     pub(super) fn numbers(self) -> std::ops::Range<usize> {
         self.start.into()..self.end.into()
@@ -171,11 +217,11 @@ impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let file = ["s", "v", "a"][usize::from(self.start / Self::PER_FILE)];
         let first = self.start % Self::PER_FILE;
-        match (*self, self.end - self.start) {
-            (Self::EXEC, _) => f.write_str("exec"),
-            (Self::VCC, _) => f.write_str("vcc"),
-            (_, 1) => write!(f, "{file}{first}"),
-            (_, count) => write!(f, "{file}[{first}:{}]", first + count - 1),
+        match self.end - self.start {
+            _ if self.overlaps(Self::EXEC) => f.write_str("exec"),
+            _ if self.overlaps(Self::VCC) => f.write_str("vcc"),
+            1 => write!(f, "{file}{first}"),
+            count => write!(f, "{file}[{first}:{}]", first + count - 1),
         }
     }
 }

@@ -1,24 +1,24 @@
 //! An instruction in the code, with all that running and checking it needs worked out once.
 
+use std::cell::OnceCell;
 use std::fmt;
+use std::ops::Range;
 
-use wavelift_isa::{AccessKind, File, Form, Format, Inst, Opcode, Operand, Reg, Slot, Unit, Wait, field};
-use wavelift_semantics::wave;
+use wavelift_isa::{
+    AccessKind, Dual, Family, Feature, File, Form, Format, Inst, Opcode, Operand, Reg, Slot, Target, Unit, field,
+};
 
-use super::access::Access;
+use super::action::{Action, Condition};
 use super::counters::Queue;
-use super::matrix::Shape;
-use super::registers::Span;
+use super::matrix::Product;
+use super::registers::{self, Span};
 use crate::error::{Check, Fault};
-use crate::shuffle::{self, Dpp, Sources};
 
-/// The SGPRs that a kernel may ask for. Higher operand codes name special registers.
-pub(super) const SGPR_LIMIT: u16 = 102;
 const SDWA_DWORD: u64 = 6;
 /// The bit of `op_sel` that sends a 16-bit result to the high half.
-const OP_SEL_RESULT: u64 = 1 << 3;
-/// `s_nop` reads only the low four bits of its immediate.
-const NOP_COUNTS: u64 = 16;
+pub(super) const OP_SEL_RESULT: usize = 3;
+/// The place of the result among the operands that an index moves.
+const INDEXED_RESULT: u8 = 1 << 3;
 
 #[derive(Debug)]
 pub(super) struct Site {
@@ -27,61 +27,26 @@ pub(super) struct Site {
     /// The address of the instruction behind it.
     pub next: usize,
     pub inst: Inst,
+    /// The second half of a VOPD pair.
+    pub partner: Option<Inst>,
+    pub target: Target,
     pub action: Action,
     pub unit: Unit,
     pub kind: Kind,
-    /// The registers of `inst.uses`.
-    pub reads: [Span; 4],
-    /// The registers of `inst.defs`, and EXEC if it writes that without naming it.
-    pub writes: [Span; 3],
+    /// The queues that it joins.
+    pub queues: &'static [Queue],
+    /// The registers of `inst.uses`, then those of the partner, or any that it reads without naming them.
+    pub reads: Vec<Span>,
+    /// The registers of `inst.defs`, then that of the partner, or any that it writes without naming them.
+    pub writes: Vec<Span>,
     /// Whether it shifts its result into a part of its VGPR.
     pub writes_part: bool,
     /// The registers that a store goes on reading after it has issued.
     pub wide_store_data: Span,
     /// By [`File`], one more than the highest register that it names.
     pub extent: [u16; 3],
-}
-
-/// How the emulator carries out an instruction.
-#[derive(Debug)]
-pub(super) enum Action {
-    ScalarAlu,
-    VectorAlu(Option<Box<Dpp>>),
-    Matrix {
-        shape: &'static Shape,
-        index_byte: u8,
-    },
-    ReadFirstLane,
-    ReadLane,
-    WriteLane,
-    Swap,
-    Swizzle(Box<Sources>),
-    /// Each lane sends to the lane that it names.
-    Permute,
-    /// Each lane fetches from the lane that it names.
-    BackwardPermute,
-    ScalarLoad,
-    Memory(Access),
-    /// Nothing for this many wait states.
-    Idle(u8),
-    Wait(Wait),
-    Branch {
-        condition: Condition,
-        dwords: i16,
-    },
-    /// Saves the next address if it has a result, and goes to its operand if it has one.
-    Link,
-    Barrier,
-    Trap,
-    End,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Condition {
-    Always,
-    Scc(bool),
-    AnyVcc(bool),
-    AnyExec(bool),
+    /// The same place with other registers, in a list of all that an index has made of it.
+    indexed: OnceCell<Box<Site>>,
 }
 
 /// Instructions with hazards of their own.
@@ -89,41 +54,94 @@ pub(super) enum Condition {
 pub(super) enum Kind {
     Plain,
     SingleLane,
+    Permlane,
     DivFmas,
     Dot,
+    /// A move whose source or result M0 chooses.
+    Relative,
 }
 
 impl Site {
-    pub(super) fn new(address: usize, next: usize, inst: Inst) -> Result<Self, Fault> {
+    pub(super) fn new(place: Range<usize>, inst: Inst, partner: Option<Inst>, target: &Target) -> Result<Self, Fault> {
         let info = inst.opcode.info();
-        let action = action(&inst)?;
+        let action = Action::new(&inst, target)?;
         let kind = match action {
             Action::ReadFirstLane | Action::ReadLane | Action::WriteLane => Kind::SingleLane,
+            _ if info.name.starts_with("v_permlane") => Kind::Permlane,
             _ if info.name.starts_with("v_div_fmas") => Kind::DivFmas,
             _ if info.name.starts_with("v_dot") => Kind::Dot,
+            _ if info.name.contains("_movrel") => Kind::Relative,
             _ => Kind::Plain,
         };
-        let [first, second] = inst.defs.map(Span::of_operand);
+        partner.map_or(Ok(()), |partner| check_banks([inst, partner], target.family()))?;
+        let both = || [inst].into_iter().chain(partner);
+        let mut reads: Vec<_> = both().flat_map(|inst| inst.uses).map(Span::of_operand).collect();
+        let mut writes: Vec<_> = both().flat_map(|inst| inst.defs).map(Span::of_operand).collect();
+        reads.extend(
+            matches!(action, Action::Branch { condition: Condition::AnyVcc(_), .. }).then(|| Span::of(target.vcc())),
+        );
+        reads.extend(info.reads_m0.then_some(Span::M0));
+        writes.extend(info.writes_exec.then(|| Span::of(target.exec())));
+
         let writes_part = match inst.form {
             Form::Sdwa => info.format != Format::Vopc && field::DST_SEL.get(inst.mods) != SDWA_DWORD,
-            _ => info.format == Format::Vop3 && field::OP_SEL.get(inst.mods) & OP_SEL_RESULT != 0,
+            _ => info.format == Format::Vop3 && field::OP_SEL.get(inst.mods) >> OP_SEL_RESULT != 0,
         };
         let data = operand(&inst, Slot::Data);
         let wide = matches!(data, Operand::Reg(reg) if reg.dwords > 2) && info.unit == Unit::Vmem;
         let lingers = wide && !matches!(operand(&inst, Slot::Offset), Operand::Reg(_));
+        let mut extent = [0; 3];
+        both().try_for_each(|inst| extend(&mut extent, &inst, target))?;
         Ok(Self {
-            address,
-            next,
+            address: place.start,
+            next: place.end,
             inst,
+            partner,
+            target: *target,
             action,
             unit: info.unit,
             kind,
-            reads: inst.uses.map(Span::of_operand),
-            writes: [first, second, if info.writes_exec { Span::EXEC } else { Span::default() }],
+            queues: Queue::of(&inst, target.family()),
+            reads,
+            writes,
             writes_part,
             wide_store_data: if lingers { Span::of_operand(data) } else { Span::default() },
-            extent: extent(&inst)?,
+            extent,
+            indexed: OnceCell::new(),
         })
+    }
+
+    /// The instruction that runs in its place if an index moves its registers. `indexing` has a bit for each VGPR source
+    /// and the result of any vector instruction that `s_set_gpr_idx_on` has chosen.
+    #[inline]
+    pub(super) fn resolve(&self, indexing: u8, m0: u32) -> Result<&Self, Fault> {
+        let (operands, index) = match self.inst.opcode {
+            Opcode::SMovrelsB32 | Opcode::SMovrelsB64 | Opcode::VMovrelsB32 => (1, m0),
+            _ if self.kind == Kind::Relative => (INDEXED_RESULT, m0),
+            _ if indexing != 0 && self.unit.is_vector_alu() => (indexing, m0 & 0xff),
+            _ => return Ok(self),
+        };
+        let mut inst = self.inst;
+        let file = if self.unit == Unit::Salu { File::Scalar } else { File::Vector };
+        for (bit, operand) in inst.uses[..3].iter_mut().chain(&mut inst.defs[..1]).enumerate() {
+            if let Operand::Reg(reg) = operand
+                && reg.file == file
+                && operands >> bit & 1 != 0
+            {
+                let moved = u8::try_from(u64::from(reg.index) + u64::from(index)).ok();
+                reg.index =
+                    moved.ok_or_else(|| Check::Register.fault(format!("index {index} is past every register")))?;
+            }
+        }
+        let mut site = self;
+        while site.inst != inst {
+            if site.indexed.get().is_none() {
+                let moved = Self::new(self.address..self.next, inst, None, &self.target)?;
+                return Ok(site.indexed.get_or_init(|| Box::new(moved)));
+            }
+            site = site.indexed.get().map_or(site, |next| next);
+        }
+        Ok(site)
     }
 
     #[inline]
@@ -144,8 +162,8 @@ impl Site {
         self.inst.opcode.info().access.is_some_and(|access| access.kind != AccessKind::Load)
     }
 
-    pub(super) fn shape(&self) -> Option<&'static Shape> {
-        if let Action::Matrix { shape, .. } = self.action { Some(shape) } else { None }
+    pub(super) fn product(&self) -> Option<&Product> {
+        if let Action::Matrix(product) = &self.action { Some(product) } else { None }
     }
 
     /// Which of a matrix instruction's operands is C.
@@ -155,17 +173,6 @@ impl Site {
 
     pub(super) fn wait_states(&self) -> u8 {
         if let Action::Idle(states) = self.action { states } else { 1 }
-    }
-
-    /// The queues that it joins.
-    pub(super) fn queues(&self) -> &'static [Queue] {
-        match (self.unit, &self.action) {
-            (Unit::Smem, _) => &[Queue::Scalar],
-            (Unit::Lds, _) => &[Queue::Lds],
-            (_, Action::Memory(access)) if access.is_flat() => &[Queue::FlatVector, Queue::FlatLds],
-            (_, Action::Memory(_)) => &[Queue::Vector],
-            _ => &[],
-        }
     }
 
     /// Whether a load touches entry `index` of `reads` and `writes` together only when its data returns.
@@ -178,8 +185,13 @@ impl Site {
 
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}` at {:#x}", self.inst, self.address)
+        write!(f, "`{}` at {:#x}", text(&self.inst, self.partner.as_ref(), &self.target), self.address)
     }
+}
+
+/// An instruction, or a VOPD pair, as `target` spells it.
+pub(super) fn text(inst: &Inst, partner: Option<&Inst>, target: &Target) -> String {
+    partner.map_or_else(|| inst.on(target).to_string(), |&partner| Dual([*inst, partner]).on(target).to_string())
 }
 
 /// The operand that has this role, if any.
@@ -191,80 +203,55 @@ pub(super) fn unmodelled(what: &str) -> Fault {
     Check::Unsupported.fault(format!("the emulator does not model {what}"))
 }
 
-fn action(inst: &Inst) -> Result<Action, Fault> {
-    let (info, mods) = (inst.opcode.info(), inst.mods);
-    let immediate = field::SIMM.get(mods);
-    let branch = |condition| match operand(inst, Slot::Label) {
-        Operand::Relative(dwords) => Ok(Action::Branch { condition, dwords }),
-        _ => Err(unmodelled("this branch target")),
-    };
-    Ok(match inst.opcode {
-        Opcode::SNop => Action::Idle((immediate % NOP_COUNTS) as u8 + 1),
-        // Waves take turns, and every vector access is coherent.
-        Opcode::VNop | Opcode::SSleep | Opcode::SSetprio | Opcode::SIcacheInv => Action::Idle(1),
-        Opcode::BufferInv | Opcode::BufferWbl2 => Action::Idle(1),
-        Opcode::SWaitcnt => Action::Wait(Wait::unpack(immediate)),
-        Opcode::SBranch => branch(Condition::Always)?,
-        Opcode::SCbranchScc0 => branch(Condition::Scc(false))?,
-        Opcode::SCbranchScc1 => branch(Condition::Scc(true))?,
-        Opcode::SCbranchVccz => branch(Condition::AnyVcc(false))?,
-        Opcode::SCbranchVccnz => branch(Condition::AnyVcc(true))?,
-        Opcode::SCbranchExecz => branch(Condition::AnyExec(false))?,
-        Opcode::SCbranchExecnz => branch(Condition::AnyExec(true))?,
-        Opcode::SGetpcB64 | Opcode::SSetpcB64 | Opcode::SSwappcB64 => Action::Link,
-        Opcode::SBarrier => Action::Barrier,
-        Opcode::STrap => Action::Trap,
-        Opcode::SEndpgm => Action::End,
-        Opcode::VReadfirstlaneB32 => Action::ReadFirstLane,
-        Opcode::VReadlaneB32 => Action::ReadLane,
-        Opcode::VWritelaneB32 => Action::WriteLane,
-        Opcode::VSwapB32 => Action::Swap,
-        Opcode::DsPermuteB32 => Action::Permute,
-        Opcode::DsBpermuteB32 => Action::BackwardPermute,
-        Opcode::DsSwizzleB32 => {
-            let sources = shuffle::swizzle(field::OFFSET.get(mods) as usize);
-            Action::Swizzle(Box::new(sources.ok_or_else(|| unmodelled("this swizzle mode"))?))
-        }
-        _ if info.unit == Unit::Matrix => matrix(inst)?,
-        _ if info.access.is_some() && info.unit == Unit::Smem => Action::ScalarLoad,
-        _ if let Some(access) = info.access => Action::Memory(Access::new(inst, access)?),
-        opcode if wave::is_scalar(opcode) => Action::ScalarAlu,
-        opcode if wave::is_vector(opcode) && inst.form == Form::Dpp => {
-            let [control, rows, banks] =
-                [field::DPP_CTRL, field::ROW_MASK, field::BANK_MASK].map(|field| field.get(mods));
-            let dpp = Dpp::new(control as usize, rows, banks, field::BOUND_CTRL.is_set(mods));
-            Action::VectorAlu(Some(Box::new(dpp.ok_or_else(|| unmodelled("this DPP pattern"))?)))
-        }
-        opcode if wave::is_vector(opcode) => Action::VectorAlu(None),
-        _ => return Err(unmodelled("this instruction")),
-    })
-}
-
-fn matrix(inst: &Inst) -> Result<Action, Fault> {
-    let shape = Shape::named(inst.opcode.info().name).ok_or_else(|| unmodelled("this matrix shape"))?;
-    let index_byte = if shape.is_sparse() { field::ABID.get(inst.mods) % 4 } else { 0 };
-    if inst.mods != field::ABID.of(index_byte) {
-        return Err(unmodelled("broadcasts between the blocks or lanes of a matrix"));
+/// The halves of a VOPD pair fetch each source at once, so from different banks of the register file. The third source
+/// has two banks, and the others four. GFX12 can share a register, and fetches a second move's
+/// source as a third.
+fn check_banks(pair: [Inst; 2], family: Family) -> Result<(), Fault> {
+    let is_gfx12 = family == Family::Gfx12;
+    if is_gfx12 && pair.iter().all(|inst| inst.opcode == Opcode::VMovB32) {
+        return Ok(());
     }
-    Ok(Action::Matrix { shape, index_byte: index_byte as u8 })
+    let sources = pair.map(|inst| match (inst.opcode, inst.uses) {
+        (Opcode::VFmamkF32, [first, _, addend, _]) => [first, Operand::None, addend],
+        (_, [first, second, third, _]) => [first, second, third],
+    });
+    for ((first, second), banks) in sources[0].into_iter().zip(sources[1]).zip([4, 4, 2]) {
+        if let (Operand::Reg(first), Operand::Reg(second)) = (first, second)
+            && [first.file, second.file] == [File::Vector; 2]
+            && first.index % banks == second.index % banks
+            && !(is_gfx12 && first == second)
+        {
+            return Err(
+                Check::Register.fault(format!("reads v{} and v{} at once from one bank", first.index, second.index))
+            );
+        }
+    }
+    Ok(())
 }
 
-/// Checks the special registers that `inst` names, and returns one more than the highest of each file.
-fn extent(inst: &Inst) -> Result<[u16; 3], Fault> {
-    const FIXED: [Reg; 3] = [Reg::VCC, Reg::EXEC, Reg::M0];
-    let mut extent = [0; 3];
+/// Checks the special registers that `inst` names, and raises `extent` past the others.
+fn extend(extent: &mut [u16; 3], inst: &Inst, target: &Target) -> Result<(), Fault> {
     for (index, operand) in inst.defs.iter().chain(&inst.uses).enumerate() {
         let &Operand::Reg(reg) = operand else { continue };
         let (first, end) = (u16::from(reg.index), u16::from(reg.index) + u16::from(reg.dwords));
-        if reg.file == File::Scalar && first >= SGPR_LIMIT {
-            let inside = |whole: &Reg| *whole == reg || reg.dwords == 1 && whole.overlaps(reg);
-            let aperture = index >= inst.defs.len() && [Reg::SHARED_BASE, Reg::PRIVATE_BASE].contains(&reg);
-            if !FIXED.iter().any(inside) && !aperture {
-                return Err(unmodelled(&format!("the special register with operand code {first}")));
-            }
-        } else {
+        if reg.file != File::Scalar || first < registers::sgpr_limit(target.family()) {
             extent[reg.file as usize] = end.max(extent[reg.file as usize]);
+            continue;
+        }
+        let (is_read, family) = (index >= inst.defs.len(), target.family());
+        let special = [
+            (Reg::VCC, true),
+            (Reg::EXEC, true),
+            (Reg::M0, true),
+            (Reg::FLAT_SCRATCH, !target.has(Feature::HasArchitectedFlatScratch)),
+            (registers::WAVE_IDS, is_read && family == Family::Gfx12),
+            (Reg::SHARED_BASE, is_read && reg.index == Reg::SHARED_BASE.index),
+            (Reg::PRIVATE_BASE, is_read && reg.index == Reg::PRIVATE_BASE.index),
+        ];
+        let holds = |whole: Reg| whole.index <= reg.index && end <= u16::from(whole.index + whole.dwords);
+        if !registers::is_null(reg) && !special.into_iter().any(|(whole, usable)| usable && holds(whole)) {
+            return Err(unmodelled(&format!("the special register with operand code {first}")));
         }
     }
-    Ok(extent)
+    Ok(())
 }

@@ -2,26 +2,28 @@
 
 use std::ops::Range;
 
-use wavelift_isa::{Accepts, File, FloatMode, Inst, Operand, Reg, Setting, Target, field};
-use wavelift_semantics::wave as alu;
+use wavelift_isa::{Family, Feature, File, FloatMode, Opcode, Operand, Reg, Target};
 
-use super::access::{Spaces, scalar_load};
-use super::counters::Counters;
+use super::access::{Access, Spaces, scalar_load};
+use super::action::{Action, Condition};
+use super::alu::{self, written};
+use super::counters::{Counters, Ticket};
 use super::cycles::Clock;
 use super::descriptor::Descriptor;
+use super::errata::Errata;
 use super::hazard::History;
 use super::lds::{Lds, Writer};
-use super::registers::{Registers, lanes};
-use super::site::{Action, Condition, Site, unmodelled};
+use super::mode::Mode;
+use super::registers::Registers;
+use super::scratch::Scratch;
+use super::site::{Site, unmodelled};
 use crate::error::{Check, Fault};
 use crate::launch::Stats;
 use crate::memory::Memory;
-use crate::shuffle::{Dpp, LANES};
 
 /// What the waves of a workgroup have in common.
 pub(super) struct Shared<'a> {
     pub target: Target,
-    pub descriptor: &'a Descriptor,
     /// Where the code object lies in `memory`.
     pub image_base: u64,
     pub memory: &'a mut Memory,
@@ -44,32 +46,39 @@ pub(super) struct Wave<'a> {
     /// The address in the code object of its next instruction.
     pub next: usize,
     pub registers: Registers,
-    scratch: Vec<u8>,
+    /// By [`File`], how many registers it has.
+    allocation: [u16; 3],
+    mode: Mode,
+    floats: FloatMode,
+    /// The operands that `s_set_gpr_idx_on` has chosen.
+    indexing: u8,
+    /// Whether it has signalled the barrier and not yet waited for it.
+    has_signalled: bool,
+    scratch: Scratch,
     counters: Counters<'a>,
     history: History<'a>,
+    errata: Errata<'a>,
     clock: Clock,
-    lds_writes: Vec<LdsWrite<'a>>,
-}
-
-/// A write that no wait has covered yet.
-#[derive(Debug)]
-struct LdsWrite<'a> {
-    site: &'a Site,
-    /// Its number in its queue.
-    number: u64,
-    bytes: Range<usize>,
+    /// The writes that no wait has covered yet.
+    lds_writes: Vec<(Ticket<'a>, Range<usize>)>,
 }
 
 impl<'a> Wave<'a> {
-    pub(super) fn new(number: u32, entry: usize, registers: Registers, scratch: Vec<u8>) -> Self {
+    pub(super) fn new(number: u32, descriptor: &Descriptor, registers: Registers, scratch: Scratch) -> Self {
         Self {
             number,
             state: State::Running,
-            next: entry,
+            next: descriptor.entry,
             registers,
+            allocation: descriptor.registers,
+            mode: descriptor.mode,
+            floats: descriptor.floats,
+            indexing: 0,
+            has_signalled: false,
             scratch,
-            counters: Counters::new(),
+            counters: Counters::new(descriptor.target.family()),
             history: History::default(),
+            errata: Errata::default(),
             clock: Clock::default(),
             lds_writes: Vec::new(),
         }
@@ -77,14 +86,18 @@ impl<'a> Wave<'a> {
 
     /// Checks and runs the instruction at `self.next`.
     pub(super) fn step(&mut self, site: &'a Site, shared: &mut Shared<'_>) -> Result<(), Fault> {
-        check_extent(site, shared.descriptor)?;
+        let site = site.resolve(self.indexing, self.registers.m0())?;
+        self.check_registers(site)?;
         self.counters.check(site)?;
-        self.history.admit(site, shared.target.xnack != Setting::Off)?;
+        match shared.target.family() {
+            Family::Gfx9 => self.history.admit(site, &shared.target)?,
+            _ => self.errata.admit(site, &shared.target)?,
+        }
         self.clock.issue(site, &mut self.counters, shared.stats);
         self.next = site.next;
         self.execute(site, shared)?;
         if self.next != site.next {
-            self.clock.jump(shared.stats);
+            self.clock.jump(site, shared.stats);
         }
         Ok(())
     }
@@ -92,72 +105,87 @@ impl<'a> Wave<'a> {
     pub(super) fn unsettled_lds(&self) -> impl Iterator<Item = (Range<usize>, Writer)> {
         self.lds_writes
             .iter()
-            .map(|write| (write.bytes.clone(), Writer { wave: self.number, address: write.site.address }))
+            .map(|(ticket, bytes)| (bytes.clone(), Writer { wave: self.number, address: ticket.site.address }))
+    }
+
+    /// Lets it go on from the barrier at which it waits.
+    pub(super) fn pass_barrier(&mut self) {
+        (self.state, self.has_signalled) = (State::Running, false);
+        self.settle_lds();
+    }
+
+    fn check_registers(&self, site: &Site) -> Result<(), Fault> {
+        if let Some(file) = (0..3).find(|&file| site.extent[file] > self.allocation[file]) {
+            let (letter, name) = [("s", "SGPRs"), ("v", "VGPRs"), ("a", "AGPRs")][file];
+            let (highest, count) = (site.extent[file] - 1, self.allocation[file]);
+            return Err(Check::Register.fault(match count {
+                0 if file == File::Vector as usize => format!("uses v{highest} after the wave has given up its VGPRs"),
+                _ => format!("uses {letter}{highest}, but the kernel descriptor gives it {count} {name}"),
+            }));
+        }
+        let is_last = |reg: Reg| reg.file == File::Vector && [u16::from(reg.index) + 1, 0] == self.allocation[1..];
+        let erratum = match site.inst.opcode {
+            Opcode::VLshlrevB64 | Opcode::VLshrrevB64 | Opcode::VAshrrevI64
+                if site.target.has(Feature::HasShift64HighRegBug)
+                    && matches!(site.inst.uses[0], Operand::Reg(amount) if is_last(amount)) =>
+            {
+                "Shift64HighRegBug: the amount is in the wave's last VGPR"
+            }
+            // The addend's high half may be one that nothing depends on.
+            Opcode::VMadU64U32 | Opcode::VMadI64I32
+                if site.target.has(Feature::HasMadIntraForwardBug)
+                    && site.reads.iter().any(|span| span.first().overlaps(site.writes[0])) =>
+            {
+                "MADIntraFwdBug: the result overlaps an operand"
+            }
+            _ => return Ok(()),
+        };
+        Err(Check::Hazard.fault(erratum))
     }
 
     fn execute(&mut self, site: &'a Site, shared: &mut Shared<'_>) -> Result<(), Fault> {
         let (inst, registers) = (&site.inst, &mut self.registers);
-        let ([first, second, third, _], exec) = (inst.uses, registers.exec());
-        let result = || if let Operand::Reg(reg) = inst.defs[0] { Ok(reg) } else { Err(unmodelled("this result")) };
-        let selected_lane = || registers.read(second, 0) as usize % LANES;
-        let addressed_lane = |lane| (registers.read(first, lane) + field::OFFSET.get(inst.mods)) as usize / 4 % LANES;
-        let if_active = |operand, lane: usize| if exec >> lane & 1 != 0 { registers.read(operand, lane) } else { 0 };
+        let [first, second, third, _] = inst.uses;
+        let result = || written(inst).next().ok_or_else(|| unmodelled("this result"));
         match &site.action {
-            Action::ScalarAlu => scalar_alu(inst, registers)?,
-            Action::VectorAlu(dpp) => vector_alu(inst, dpp.as_deref(), registers, shared.descriptor.mode)?,
-            Action::Matrix { shape, index_byte } => {
-                shape.execute(registers, result()?, [first, second, third], *index_byte)
+            Action::ScalarAlu => alu::scalar(inst, shared.target.family(), self.floats, registers)?,
+            Action::VectorAlu(dpp) => alu::vector(site, dpp.as_deref(), self.floats, registers)?,
+            Action::Matrix(product) => product.execute(registers, result()?, [first, second, third])?,
+            Action::ReadFirstLane
+            | Action::ReadLane
+            | Action::WriteLane
+            | Action::Swap(_)
+            | Action::PermuteRow(_)
+            | Action::ExchangeHalves
+            | Action::Swizzle(_)
+            | Action::Permute
+            | Action::BackwardPermute => alu::across_lanes(site, result()?, registers)?,
+            Action::ScalarLoad => scalar_load(site, result()?, registers, shared.memory)?,
+            Action::Memory(access) => self.access(site, access, shared)?,
+            Action::TransposingLoad(access) => {
+                self.access(site, access, shared)?;
+                alu::across_lanes(site, result()?, &mut self.registers)?;
             }
-            Action::ReadFirstLane => {
-                registers.set_scalar(result()?, registers.read(first, lanes(exec).next().unwrap_or(0)))
-            }
-            Action::ReadLane => registers.set_scalar(result()?, registers.read(first, selected_lane())),
-            Action::WriteLane => registers.set_lanes(result()?, 1 << selected_lane(), &registers.read_lanes(first)),
-            Action::Swap => {
-                let values = inst.defs.map(|operand| registers.read_lanes(operand));
-                for (reg, values) in written(inst).zip(values.iter().rev()) {
-                    registers.set_lanes(reg, exec, values);
-                }
-            }
-            Action::Swizzle(sources) => {
-                let values = sources.map(|source| source.map_or(0, |source| if_active(first, source.into())));
-                registers.set_lanes(result()?, exec, &values);
-            }
-            Action::Permute => {
-                let mut values = [0; LANES];
-                lanes(exec).for_each(|lane| values[addressed_lane(lane)] = registers.read(second, lane));
-                registers.set_lanes(result()?, exec, &values);
-            }
-            Action::BackwardPermute => {
-                let values = std::array::from_fn(|lane| if_active(second, addressed_lane(lane)));
-                registers.set_lanes(result()?, exec, &values);
-            }
-            Action::ScalarLoad => scalar_load(inst, result()?, registers, shared.memory)?,
-            Action::Memory(access) => {
-                let number = self.counters.issued(site.queues()[0]);
-                let mut spaces = Spaces {
-                    global: shared.memory,
-                    lds: &mut shared.lds,
-                    scratch: &mut self.scratch,
-                    lds_writes: &mut |bytes| self.lds_writes.push(LdsWrite { site, number, bytes }),
-                    wave: self.number,
-                    mode: shared.descriptor.mode,
-                    keeps_other_half: shared.target.sramecc == Setting::Off,
-                };
-                access.execute(registers, &mut spaces)?;
-                if self.lds_writes.first().is_some_and(|write| self.counters.is_over_in_lgkm(write.site, write.number))
-                {
-                    self.settle_lds();
-                }
-            }
-            Action::Idle(_) => {}
+            Action::Idle(_) | Action::WaitAlu(_) => {}
             Action::Wait(_) => self.settle_lds(),
+            &Action::GetMode(field) => registers.set_scalar(result()?, self.mode.get(field).into()),
+            &Action::SetMode(field, immediate) => {
+                self.mode = self.mode.with(field, registers.dword(first, 0, 0) | immediate);
+                self.floats = self.mode.floats().map_err(unmodelled)?;
+            }
+            &Action::IndexVgprs(operands) => {
+                self.indexing = operands;
+                if first != Operand::None {
+                    let fields = registers.read(first, 0) & 0xff | u64::from(operands) << 12;
+                    registers.set_scalar(Reg::M0, u64::from(registers.m0() & !0xf0ff) | fields);
+                }
+            }
             Action::Branch { condition, dwords } => {
                 let taken = match *condition {
                     Condition::Always => true,
                     Condition::Scc(set) => registers.scc == set,
                     Condition::AnyVcc(any) => (registers.vcc() != 0) == any,
-                    Condition::AnyExec(any) => (exec != 0) == any,
+                    Condition::AnyExec(any) => (registers.exec() != 0) == any,
                 };
                 self.next = site.next.wrapping_add_signed(if taken { 4 * isize::from(*dwords) } else { 0 });
             }
@@ -167,70 +195,45 @@ impl<'a> Wave<'a> {
                 }
                 written(inst).for_each(|reg| registers.set_scalar(reg, shared.image_base + site.next as u64));
             }
-            Action::Barrier => self.state = State::AtBarrier,
+            &Action::Barrier { signals, waits } => {
+                if signals == self.has_signalled {
+                    let cause = if signals {
+                        "signals the barrier twice"
+                    } else {
+                        "waits for a barrier that it has not signalled"
+                    };
+                    return Err(Check::Barrier.fault(cause));
+                }
+                (self.has_signalled, self.state) = (true, if waits { State::AtBarrier } else { State::Running });
+            }
+            Action::ReleaseVgprs => self.allocation[File::Vector as usize] = 0,
             Action::Trap => return Err(Check::Trap.fault("the kernel trapped")),
             Action::End => self.state = State::Ended,
         }
         Ok(())
     }
 
-    /// Forgets the LDS writes that are sure to be over.
+    fn access(&mut self, site: &'a Site, access: &Access, shared: &mut Shared<'_>) -> Result<(), Fault> {
+        let ticket = self.counters.ticket(site);
+        let mut spaces = Spaces {
+            global: shared.memory,
+            lds: &mut shared.lds,
+            scratch: &mut self.scratch,
+            lds_writes: &mut |bytes| self.lds_writes.push((ticket, bytes)),
+            wave: self.number,
+            mode: self.floats,
+        };
+        access.execute(&mut self.registers, &mut spaces)?;
+        if self.lds_writes.first().is_some_and(|(ticket, _)| self.counters.is_over_in_lds(ticket)) {
+            self.settle_lds();
+        }
+        Ok(())
+    }
+
+    /// Forgets the LDS writes that are sure to be over. Behind a signal that is too late: other waves may have gone on.
     fn settle_lds(&mut self) {
-        self.lds_writes.retain(|write| !self.counters.is_over_in_lgkm(write.site, write.number));
-    }
-}
-
-fn check_extent(site: &Site, descriptor: &Descriptor) -> Result<(), Fault> {
-    let Some(file) = (0..3).find(|&file| site.extent[file] > descriptor.registers[file]) else { return Ok(()) };
-    let (letter, name) = [("s", "SGPRs"), ("v", "VGPRs"), ("a", "AGPRs")][file];
-    let (highest, count) = (site.extent[file] - 1, descriptor.registers[file]);
-    Err(Check::Register.fault(format!("uses {letter}{highest}, but the kernel descriptor gives it {count} {name}")))
-}
-
-fn written(inst: &Inst) -> impl Iterator<Item = Reg> {
-    inst.defs.into_iter().filter_map(|operand| if let Operand::Reg(reg) = operand { Some(reg) } else { None })
-}
-
-fn scalar_alu(inst: &Inst, registers: &mut Registers) -> Result<(), Fault> {
-    let mut uses = inst.uses.map(|operand| registers.read(operand, 0));
-    if let Some(index) = inst.opcode.info().uses.iter().position(|operand| operand.accepts == Accepts::Scc) {
-        uses[index] = registers.scc.into();
-    }
-    let results = alu::scalar(inst, uses, registers.exec()).ok_or_else(|| unmodelled("this instruction"))?;
-    written(inst).for_each(|reg| registers.set_scalar(reg, results.value));
-    registers.scc = results.scc.unwrap_or(registers.scc);
-    if let Some(exec) = results.exec {
-        registers.set_scalar(Reg::EXEC, exec);
-    }
-    Ok(())
-}
-
-fn vector_alu(inst: &Inst, dpp: Option<&Dpp>, registers: &mut Registers, mode: FloatMode) -> Result<(), Fault> {
-    let (info, exec) = (inst.opcode.info(), registers.exec());
-    let mut uses = [[0; LANES]; 4];
-    let uses = &mut uses[..info.uses.len()];
-    uses.iter_mut().zip(inst.uses).for_each(|(values, operand)| *values = registers.read_lanes(operand));
-
-    let mut enabled = exec;
-    if let Some(dpp) = dpp {
-        let unmoved = uses[0];
-        enabled &= dpp.enabled;
-        for lane in lanes(enabled) {
-            match dpp.sources[lane].filter(|source| exec >> source & 1 != 0) {
-                Some(source) => uses[0][lane] = unmoved[usize::from(source)],
-                None if dpp.bound_control => uses[0][lane] = 0,
-                None => enabled &= !(1 << lane),
-            }
+        if !self.has_signalled {
+            self.lds_writes.retain(|(ticket, _)| !self.counters.is_over_in_lds(ticket));
         }
     }
-
-    let old = written(inst).find(|reg| reg.file != File::Scalar).map_or(&[0; LANES], |reg| &registers.rows(reg)[0]);
-    let results = alu::vector(inst, mode, uses, old).ok_or_else(|| unmodelled("these modifiers"))?;
-    for reg in written(inst).chain(info.writes_exec.then_some(Reg::EXEC)) {
-        match reg.file {
-            File::Scalar => registers.set_scalar(reg, results.mask & enabled),
-            _ => registers.set_lanes(reg, enabled, &results.value),
-        }
-    }
-    Ok(())
 }

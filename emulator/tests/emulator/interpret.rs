@@ -23,7 +23,7 @@ fn kernel(body: &str) -> String {
 fn run(items: u32, body: &str) -> Result<Vec<u32>> {
     let mut launch = Launch::new("k", [1, 1, 1], [items, 1, 1]).arg(Arg::zeros(4 * items as usize));
     launch.instruction_limit = 50_000;
-    Ok(interpret(&parse(&kernel(body)).unwrap(), &launch)?.buffer(0).unwrap())
+    Ok(interpret(&parse(&kernel(body)).unwrap(), &"gfx942".parse().unwrap(), &launch)?.buffer(0).unwrap())
 }
 
 /// Runs a body that leaves its answer in `%result`.

@@ -28,6 +28,6 @@ fn compare(compiler: &mut Compiler, module: &Module, input: u32) -> Result<(), B
     let code = CodeObject::load(&compiler.compile_module(module.clone(), Emit::CodeObject)?.bytes)?;
     let results = Arg::zeros(WORKITEMS as usize * RESULTS * size_of::<u32>());
     let launch = Launch::new("random", [1; 3], [WORKITEMS, 1, 1]).arg(results).arg(input);
-    let agree = code.run(&launch)?.buffers == interpret(module, &launch)?.buffers;
+    let agree = code.run(&launch)?.buffers == interpret(module, &code.target(), &launch)?.buffers;
     if agree { Ok(()) } else { Err("the results differ".into()) }
 }

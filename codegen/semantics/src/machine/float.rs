@@ -1,9 +1,11 @@
 //! Instructions that take or give floats.
 
+use wavelift_isa::Family;
+
 use super::mnemonic::Mnemonic;
 use super::{Context, Definition, ValueDefinition, division};
 use crate::Sign::{Signed, Unsigned};
-use crate::float::Extreme::{Max, Min};
+use crate::float::Extreme::{self, Max, Min};
 use crate::float::Floats;
 use crate::integer::{self, join};
 use crate::{Format, Function, Rounding, Word};
@@ -36,23 +38,28 @@ fn arithmetic<W: Word>(stem: &str) -> Option<ValueDefinition<W>> {
         "fma" | "fmac" | "fmaak" | "fmamk" | "fma_mix" => |i, [&a, &b, &c, _]| i.sources().fma(a, b, c),
         "fma_mixlo" | "fma_mixhi" => |i, [&a, &b, &c, _]| i.singles().convert(i.results(), i.singles().fma(a, b, c)),
         // These round twice, and have no denormals.
-        "mad" | "mac" | "madak" | "madmk" => |i, operands| {
-            let (floats, [a, b, c, _]) = (i.sources().keeping_denormals(false), operands);
-            let width = floats.format.width();
-            floats.add(floats.mul(a.low(width), b.low(width)), c.low(width))
-        },
+        "mad" | "mac" | "madak" | "madmk" | "mad_mix" => |i, operands| multiply_add(i.sources(), operands),
+        "mad_mixlo" | "mad_mixhi" => {
+            |i, operands| i.singles().convert(i.results(), multiply_add(i.singles(), operands))
+        }
         "dot2" | "dot2c" => |i, [&a, &b, &c, _]| {
             let sums = i.results().keeping_denormals(false);
             let widen = |word: W, at| i.sources().keeping_denormals(true).convert(sums, word.bits(at, 16));
             [0, 16].into_iter().fold(c, |sum, at| sums.fma(widen(a, at), widen(b, at), sum))
         },
-        "min" => |i, [&a, &b, ..]| i.sources().extreme(Min, a, b),
-        "max" => |i, [&a, &b, ..]| i.sources().extreme(Max, a, b),
-        "min3" => |i, [&a, &b, &c, _]| i.sources().extreme(Min, i.sources().extreme(Min, a, b), c),
-        "max3" => |i, [&a, &b, &c, _]| i.sources().extreme(Max, i.sources().extreme(Max, a, b), c),
-        "med3" => |i, [&a, &b, &c, _]| i.sources().median(a, b, c),
+        "min" => |i, [&a, &b, ..]| i.number(Min, a, b),
+        "max" => |i, [&a, &b, ..]| i.number(Max, a, b),
+        "min3" => |i, [&a, &b, &c, _]| i.number(Min, i.number(Min, a, b), c),
+        "max3" => |i, [&a, &b, &c, _]| i.number(Max, i.number(Max, a, b), c),
+        "minmax" => |i, [&a, &b, &c, _]| i.number(Max, i.number(Min, a, b), c),
+        "maxmin" => |i, [&a, &b, &c, _]| i.number(Min, i.number(Max, a, b), c),
+        "med3" => |i, [&a, &b, &c, _]| i.quiet_if_modeless(i.sources().median(a, b, c)),
+        "minimum" => |i, [&a, &b, ..]| i.number_or_nan(Min, a, b),
+        "maximum" => |i, [&a, &b, ..]| i.number_or_nan(Max, a, b),
+        "minimum3" => |i, [&a, &b, &c, _]| i.number_or_nan(Min, i.number_or_nan(Min, a, b), c),
+        "maximum3" => |i, [&a, &b, &c, _]| i.number_or_nan(Max, i.number_or_nan(Max, a, b), c),
         "cmp" => |i, [&a, &b, ..]| i.sources().compare(i.name.relation, a, b),
-        "cmp_class" => |i, [&a, &classes, ..]| is_in_class(i.sources().format, a, classes),
+        "cmp_class" | "cmpx_class" => |i, [&a, &classes, ..]| is_in_class(i.sources().format, a, classes),
         "floor" => |i, [&a, ..]| i.sources().round(Rounding::Down, a),
         "ceil" => |i, [&a, ..]| i.sources().round(Rounding::Up, a),
         "trunc" => |i, [&a, ..]| i.sources().round(Rounding::TowardZero, a),
@@ -80,6 +87,7 @@ fn conversion<W: Word>(name: &Mnemonic) -> Option<ValueDefinition<W>> {
         "cvt" if name.source.format.is_none() => |i, [&a, ..]| i.results().of_integer(i.name.source.sign, a),
         "cvt" if name.result.format.is_none() => |i, [&a, ..]| i.to_integer(a),
         "cvt" => |i, [&a, ..]| i.sources().convert(i.results(), a),
+        "cvt_hi" => |i, [&a, ..]| i.sources().convert(i.results(), a.bits(16, 16)),
         "cvt_flr" => |i, [&a, ..]| i.to_integer(i.sources().round(Rounding::Down, a)),
         "ubyte0" => |i, [&a, ..]| i.results().of_integer(Unsigned, a.bits(0, 8)),
         "ubyte1" => |i, [&a, ..]| i.results().of_integer(Unsigned, a.bits(8, 8)),
@@ -88,6 +96,9 @@ fn conversion<W: Word>(name: &Mnemonic) -> Option<ValueDefinition<W>> {
         "cvt_pk" if name.result.width == 8 => |i, [&a, &place, &old, _]| {
             join(4, |byte| place.low(2).is(byte).select(i.to_integer(a), old.bits(8 * byte, 8)))
         },
+        "cvt_pk" if name.result.format.is_some() => {
+            |i, operands| join(2, |half| i.sources().convert(i.results(), *operands[half as usize]))
+        }
         "cvt_pknorm" => |i, operands| join(2, |half| i.normalize(*operands[half as usize])),
         "cvt_pkrtz" => |i, operands| join(2, |half| i.convert_toward_zero(*operands[half as usize])),
         // The pseudocode only moves bits, but LLVM keeps denormals and signalling NaNs away from it, as from arithmetic.
@@ -99,6 +110,22 @@ fn conversion<W: Word>(name: &Mnemonic) -> Option<ValueDefinition<W>> {
 impl Context<'_> {
     fn singles(&self) -> Floats {
         Floats::new(Format::F32, self.mode)
+    }
+
+    /// The lesser or greater, passing over a NaN.
+    fn number<W: Word>(&self, extreme: Extreme, a: W, b: W) -> W {
+        self.quiet_if_modeless(self.sources().extreme(extreme, a, b))
+    }
+
+    fn quiet_if_modeless<W: Word>(&self, a: W) -> W {
+        if self.family == Family::Gfx12 { self.sources().canonicalize(a) } else { a }
+    }
+
+    /// The lesser or greater, or a quiet NaN if either is a NaN.
+    fn number_or_nan<W: Word>(&self, extreme: Extreme, a: W, b: W) -> W {
+        let format = self.sources().format;
+        let propagate = |result: W, nan: W| result.except(format.is_nan(nan), || format.quiet(nan));
+        propagate(propagate(self.sources().extreme(extreme, a, b), b), a)
     }
 
     fn to_integer<W: Word>(&self, a: W) -> W {
@@ -121,6 +148,11 @@ impl Context<'_> {
         let too_far = from.less(from.format.abs(a), from.format.abs(to.convert(from, nearest)));
         self.results().flush(nearest - too_far.to_width(nearest.width()))
     }
+}
+
+fn multiply_add<W: Word>(floats: Floats, [a, b, c, _]: [&W; 4]) -> W {
+    let (floats, width) = (floats.keeping_denormals(false), floats.format.width());
+    floats.add(floats.mul(a.low(width), b.low(width)), c.low(width))
 }
 
 /// Bits 0 and 1 of `classes` are for signalling and quiet NaNs, and the next eight run from -inf to +inf.

@@ -1,5 +1,7 @@
 //! Instructions on integers and bits, scalar and vector.
 
+use wavelift_isa::field;
+
 use super::mnemonic::Mnemonic;
 use super::{Context, Definition, FlagDefinition, ValueDefinition};
 use crate::Sign::{Signed, Unsigned};
@@ -50,9 +52,9 @@ fn arithmetic<W: Word>(stem: &str) -> Option<ValueDefinition<W>> {
         "mul" => |i, [&a, &b, ..]| i.sum(|width| i.product(a, b, width)),
         "mul_hi" => |i, [&a, &b, ..]| i.product(a, b, 64).bits(32, 32),
         "mad" => |i, [&a, &b, &c, _]| i.sum(|width| i.product(a, b, width) + c.extend(i.sign(), width)),
-        "dot2" | "dot2c" | "dot4" | "dot4c" | "dot8" | "dot8c" => {
-            |i, [&a, &b, &c, _]| i.sum_over_parts(a, b, c, |a, b, width| i.product(a, b, width))
-        }
+        "dot2" | "dot2c" | "dot4" | "dot4c" | "dot8" | "dot8c" => |i, [&a, &b, &c, _]| {
+            i.sum_over_parts(a, b, c, |a, b, width| a.extend(i.sign_of(0), width) * b.extend(i.sign_of(1), width))
+        },
         "sad" => |i, [&a, &b, &c, _]| i.sum_over_parts(a, b, c, distance),
         "sad_hi" => {
             |i, [&a, &b, &c, _]| i.sum_over_parts(a, b, c, |a, b, width| distance(a, b, width) << a.constant(width, 16))
@@ -66,9 +68,11 @@ fn arithmetic<W: Word>(stem: &str) -> Option<ValueDefinition<W>> {
         "max" => |i, [&a, &b, ..]| max(i.sign(), a, b),
         "min3" => |i, [&a, &b, &c, _]| min(i.sign(), min(i.sign(), a, b), c),
         "max3" => |i, [&a, &b, &c, _]| max(i.sign(), max(i.sign(), a, b), c),
+        "minmax" => |i, [&a, &b, &c, _]| max(i.sign(), min(i.sign(), a, b), c),
+        "maxmin" => |i, [&a, &b, &c, _]| min(i.sign(), max(i.sign(), a, b), c),
         "med3" => |i, [&a, &b, &c, _]| max(i.sign(), min(i.sign(), a, b), min(i.sign(), max(i.sign(), a, b), c)),
         "cmp" => |i, [&a, &b, ..]| i.name.relation.holds(a, b, |a, b| a.less(i.sign(), b), |a, b| a.equals(b)),
-        "sext" => |i, [&a, ..]| a.low(i.name.source.width).extend(Signed, 32),
+        "sext" | "cvt" => |i, [&a, ..]| a.low(i.name.source.width).extend(i.sign(), 32),
         "cvt_pk" => |i, operands| join(2, |half| saturate(i.sign(), *operands[half as usize], i.sign(), 16)),
         _ => return None,
     })
@@ -77,6 +81,8 @@ fn arithmetic<W: Word>(stem: &str) -> Option<ValueDefinition<W>> {
 fn bitwise<W: Word>(name: &Mnemonic) -> Option<ValueDefinition<W>> {
     Some(match name.stem {
         "mov" | "movk" | "mov_b32_dpp" | "accvgpr_mov" | "accvgpr_read" | "accvgpr_write" => |_, [&a, ..]| a,
+        // The caller has added M0 to the register's number.
+        "movrels" | "movreld" => |_, [&a, ..]| a,
         "pk_mov" => |_, [&a, &b, ..]| a.low(32).below(b.low(32)),
         "cselect" | "cmov" => |_, [&a, &b, &scc, _]| scc.select(a, b),
         "cmovk" => |_, [&old, &scc, &immediate, _]| scc.select(immediate, old),
@@ -93,6 +99,12 @@ fn bitwise<W: Word>(name: &Mnemonic) -> Option<ValueDefinition<W>> {
         "orn1" => |_, [&a, &b, ..]| !a | b,
         "orn2" => |_, [&a, &b, ..]| a | !b,
         "or3" => |_, [&a, &b, &c, _]| a | b | c,
+        "xor3" => |_, [&a, &b, &c, _]| a ^ b ^ c,
+        "bitop3" => |i, [&a, &b, &c, _]| {
+            let literal = |word: W, row: u64, bit: u64| if row & bit != 0 { word } else { !word };
+            let rows = (0..8).filter(|row| field::BITOP3.get(i.mods) >> row & 1 != 0);
+            rows.fold(a.like(0), |sum, row| sum | literal(a, row, 4) & literal(b, row, 2) & literal(c, row, 1))
+        },
         "and_or" => |_, [&a, &b, &c, _]| a & b | c,
         "bfi" => |_, [&a, &b, &c, _]| a & b | !a & c,
         "lshl" => |_, [&a, &b, ..]| a << amount(a, b),
@@ -127,6 +139,7 @@ fn bitwise<W: Word>(name: &Mnemonic) -> Option<ValueDefinition<W>> {
         },
         "pack_ll" => |_, [&a, &b, ..]| a.low(16).below(b.low(16)),
         "pack_lh" => |_, [&a, &b, ..]| a.low(16).below(b.bits(16, 16)),
+        "pack_hl" => |_, [&a, &b, ..]| a.bits(16, 16).below(b.low(16)),
         "pack_hh" => |_, [&a, &b, ..]| a.bits(16, 16).below(b.bits(16, 16)),
         _ => return None,
     })
@@ -135,6 +148,11 @@ fn bitwise<W: Word>(name: &Mnemonic) -> Option<ValueDefinition<W>> {
 impl Context<'_> {
     fn sign(&self) -> Sign {
         self.name.source.sign
+    }
+
+    /// The sign of one factor of a dot product.
+    fn sign_of(&self, operand: u32) -> Sign {
+        if self.name.signs_in_neg && field::NEG.get(self.mods) >> operand & 1 == 0 { Unsigned } else { self.sign() }
     }
 
     fn add<W: Word>(&self, a: W, b: W) -> W {

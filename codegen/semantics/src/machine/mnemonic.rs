@@ -19,6 +19,10 @@ pub(super) struct Mnemonic {
     pub saves_exec: bool,
     /// `mbcnt`: the lane's number is its last operand.
     pub reads_lane: bool,
+    /// `v_s_`: the vector unit computes it once, from and into SGPRs.
+    pub uniform: bool,
+    /// `iu8`, `iu4`: `neg` says which operands are signed, and negates nothing.
+    pub signs_in_neg: bool,
     /// What a comparison tests.
     pub relation: Relation,
 }
@@ -52,17 +56,31 @@ impl Mnemonic {
         let mut take = |rest: fn(&'static str) -> Option<&'static str>| rest(stem).map(|rest| stem = rest).is_some();
         let packed = take(|stem| stem.strip_prefix("pk_").filter(|rest| *rest != "mov"));
         let reversed = take(|stem| stem.strip_suffix("rev").filter(|rest| !matches!(*rest, "b" | "bf")));
+        let uniform = take(|stem| stem.strip_prefix("s_"));
         let saves_exec = take(|stem| stem.strip_suffix("_saveexec"));
         let reads_lane = stem.starts_with("mbcnt");
 
         let mut relation = Relation(0);
-        if let Some(("cmp" | "cmpk", predicate)) = stem.split_once('_') {
+        if let Some(("cmp" | "cmpk" | "cmpx", predicate)) = stem.split_once('_') {
             let predicate = if predicate == "ne" { "lg" } else { predicate };
             if let Some(ways) = PREDICATES.iter().position(|known| *known == predicate) {
                 (stem, relation) = ("cmp", Relation(ways as u8));
             }
         }
-        Some(Self { scalar: unit == "s", stem, result, source, packed, reversed, saves_exec, reads_lane, relation })
+        let (scalar, signs_in_neg) = (unit == "s", name.contains("_iu"));
+        Some(Self {
+            scalar,
+            stem,
+            result,
+            source,
+            packed,
+            reversed,
+            saves_exec,
+            reads_lane,
+            uniform,
+            signs_in_neg,
+            relation,
+        })
     }
 }
 
@@ -71,12 +89,13 @@ impl Number {
         let (letters, digits) = word.split_at(word.find(|c: char| c.is_ascii_digit())?);
         let width = digits.parse().ok()?;
         let format = match (letters, width) {
-            ("b" | "i" | "u", _) => None,
+            ("b" | "i" | "u" | "iu", _) => None,
+            ("bf", 16) => Some(Format::BF16),
             ("f", 16) => Some(Format::F16),
             ("f", 32) => Some(Format::F32),
             ("f", 64) => Some(Format::F64),
             _ => return None,
         };
-        Some(Self { width, sign: if letters == "i" { Sign::Signed } else { Sign::Unsigned }, format })
+        Some(Self { width, sign: if letters.starts_with('i') { Sign::Signed } else { Sign::Unsigned }, format })
     }
 }

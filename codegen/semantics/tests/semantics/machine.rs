@@ -3,7 +3,7 @@
 use std::array;
 
 use wavelift_ir::Type;
-use wavelift_isa::{FloatMode, Form, Inst, Opcode, Unit, field};
+use wavelift_isa::{Family, FloatMode, Form, Inst, Opcode, Unit, field};
 use wavelift_semantics::Format;
 use wavelift_semantics::wave::{self, LANES, Lanes, VectorResults};
 
@@ -30,7 +30,7 @@ fn instruction(text: &str) -> Inst {
 }
 
 fn on_wave(text: &str, mode: FloatMode, uses: &[Lanes]) -> VectorResults {
-    wave::vector(&instruction(text), mode, uses, &[OLD; LANES]).expect(text)
+    wave::vector(&instruction(text), Family::Gfx9, mode, uses, &[OLD; LANES]).expect(text)
 }
 
 /// Checks the value and the mask bit of lane 0.
@@ -115,11 +115,18 @@ fn scalar_instructions() {
         ("s_bitcmp0_b32", &[2, 33], 0, Some(false)),
     ];
     for &(text, uses, value, scc) in rows {
-        let results =
-            wave::scalar(&instruction(text), array::from_fn(|index| *uses.get(index).unwrap_or(&0)), 0).unwrap();
+        let results = wave::scalar(
+            &instruction(text),
+            Family::Gfx9,
+            KEEP,
+            array::from_fn(|index| *uses.get(index).unwrap_or(&0)),
+            0,
+        )
+        .unwrap();
         assert_eq!((results.value, results.scc, results.exec), (value, scc, None), "{text} {uses:x?}");
     }
-    let results = wave::scalar(&instruction("s_andn2_saveexec_b64"), [0b1100, 0, 0, 0], 0b1010).unwrap();
+    let results =
+        wave::scalar(&instruction("s_andn2_saveexec_b64"), Family::Gfx9, KEEP, [0b1100, 0, 0, 0], 0b1010).unwrap();
     assert_eq!((results.value, results.scc, results.exec), (0b1010, Some(true), Some(0b0100)));
 }
 
