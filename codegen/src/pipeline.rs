@@ -23,9 +23,6 @@ pub struct Pipeline {
 impl Pipeline {
     /// Takes `f` from its stage to `options.stop_after`.
     pub fn run(&mut self, f: &mut Function, globals: &Globals, options: &Options, timings: &mut Timings) -> Result<()> {
-        if !options.target.is_compiled() {
-            return Err(f.loc.error(format!("compiling for {} is not supported", options.target.name())));
-        }
         while f.stage < options.stop_after {
             let mut spent = Default::default();
             time(options.timed, &mut spent, || self.step(f, globals, options))?;

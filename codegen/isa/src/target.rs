@@ -138,11 +138,6 @@ impl Target {
         settings.sum::<u32>() | u32::from(PROCESSORS[usize::from(self.processor)].elf_machine)
     }
 
-    /// Whether the compiler supports it. The tables and the emulator support every processor.
-    pub fn is_compiled(&self) -> bool {
-        self.has(Feature::IsCompiled)
-    }
-
     /// The processor's name.
     pub fn name(&self) -> &'static str {
         PROCESSORS[usize::from(self.processor)].name
