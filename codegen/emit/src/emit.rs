@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use wavelift_ir::{Function, Loc, Module, Result, Stage};
 use wavelift_isa::abi::{HIDDEN_ARGUMENT_BYTES, KernelDescriptor};
-use wavelift_isa::{Feature, Inst, Operand, Target, encode};
+use wavelift_isa::{Dual, Feature, Inst, Operand, Target, encode};
 
 /// The alignment of a kernel's first instruction.
 const KERNEL_ALIGN: usize = 256;
@@ -96,7 +96,12 @@ impl Emitter {
         self.branches.clear();
         for block in f.blocks.values() {
             self.block_offsets.push(self.text.len());
-            for inst in &f.code[block.code.start as usize..block.code.end as usize] {
+            for issue in Dual::issues(&f.code[block.code.start as usize..block.code.end as usize]) {
+                let inst = &issue[0];
+                if let Some(pair) = Dual::of(issue) {
+                    pair.encode(target).map_err(|error| illegal(f, inst, error))?.append_to(&mut self.text);
+                    continue;
+                }
                 let mut unresolved = *inst;
                 if let Operand::Label(block) = inst.uses[0] {
                     self.branches.push((self.text.len(), block));

@@ -12,12 +12,13 @@ mod errata;
 mod hazards;
 mod islands;
 mod matrix;
+mod pairs;
 mod shift;
 mod shrink;
 mod waits;
 
 use wavelift_ir::{Function, Result, Stage};
-use wavelift_isa::{Feature, Inst, Opcode, Operand, Setting, Target, field::SIMM};
+use wavelift_isa::{Dual, Feature, Inst, Opcode, Operand, Setting, Target, field::SIMM};
 
 use self::errata::{Cure, Errata};
 use self::{clause::Clause, counters::Counters, delays::Delays, hazards::Hazards, waits::Counts};
@@ -58,10 +59,6 @@ struct Fix {
     cure: Cure,
 }
 
-impl Fix {
-    const NONE: Self = Self { wait: Counts::NONE, wait_states: 0, cure: Cure::NONE };
-}
-
 impl Finisher {
     /// Takes `f` from the allocate stage to the finish stage.
     pub fn run(&mut self, f: &mut Function, target: &Target) -> Result<()> {
@@ -72,6 +69,9 @@ impl Finisher {
             shift::avoid_last_vgpr(f, target, &mut self.code);
         }
         f.code.iter_mut().for_each(|inst| shrink::shrink(inst, target));
+        if target.has(Feature::HasDualIssue) && target.has(Feature::Wavefrontsize32) {
+            pairs::pair(f, target);
+        }
         self.find_fixes(f, target)?;
         self.insert_fixes(f, target);
         islands::add_islands(f, target);
@@ -117,36 +117,65 @@ impl Finisher {
     }
 
     fn insert_fixes(&mut self, f: &mut Function, target: &Target) {
-        let (mut clause, mut delays, mut wait) = (Clause::default(), Delays::default(), Counts::NONE);
+        let (mut clause, mut delays) = (Clause::default(), Delays::default());
+        // What a request or the first half of a pair needs goes before the next instruction, with that half.
+        let (mut fix, mut half) = (Fix::NONE, None);
         rewrite(f, &mut self.code, |place, inst, code| {
-            let Fix { mut wait_states, cure, .. } = self.fixes[place.index];
-            wait = wait.and(self.fixes[place.index].wait);
+            fix = fix.and(self.fixes[place.index]);
             let is_request = Counts::is_request(inst);
-            if wait != Counts::NONE && (!is_request || place.ends_block) {
-                std::mem::replace(&mut wait, Counts::NONE).write(target, code);
-                clause = Clause::default();
+            if (is_request || Dual::opens(inst) && half.is_none()) && !place.ends_block {
+                half = half.or((!is_request).then_some(*inst));
+                return;
+            }
+            let mut own = std::mem::replace(&mut fix, Fix::NONE);
+            if target.xnack != Setting::Off && clause.must_break(inst, own.wait != Counts::NONE || own.wait_states != 0)
+            {
+                own.wait_states = 1;
+            }
+            own.write(inst, target, code);
+            let halves = [half.unwrap_or(*inst), *inst];
+            let issue = &halves[usize::from(half.take().is_none())..];
+            if target.has(Feature::HasInterlocks) {
+                delays.before(issue, code);
             }
             if !is_request {
-                if target.xnack != Setting::Off && clause.must_break(inst, wait_states != 0) {
-                    wait_states = 1;
-                }
-                while let states @ 1.. = wait_states.min(LONGEST_NOP) {
-                    code.push(with_immediate(Opcode::SNop, u64::from(states) - 1));
-                    wait_states -= states;
-                }
-                if cure.depctr != Cure::NONE.depctr {
-                    code.push(with_immediate(Opcode::SWaitcntDepctr, cure.depctr.into()));
-                }
-                code.extend(cure.separates.then(|| errata::separator(inst)));
-                if target.has(Feature::HasInterlocks) {
-                    delays.before(inst, code);
-                }
-                code.push(*inst);
+                code.extend_from_slice(issue);
             }
             if place.ends_block {
                 delays = Delays::default();
             }
         });
+    }
+}
+
+impl Fix {
+    const NONE: Self = Self { wait: Counts::NONE, wait_states: 0, cure: Cure::NONE };
+
+    #[inline]
+    fn and(self, other: Self) -> Self {
+        Self {
+            wait: self.wait.and(other.wait),
+            wait_states: self.wait_states.max(other.wait_states),
+            cure: self.cure.and(other.cure),
+        }
+    }
+
+    /// Appends what goes before `inst`.
+    #[inline]
+    fn write(mut self, inst: &Inst, target: &Target, code: &mut Vec<Inst>) {
+        if self.wait != Counts::NONE {
+            self.wait.write(target, code);
+        }
+        while let states @ 1.. = self.wait_states.min(LONGEST_NOP) {
+            code.push(with_immediate(Opcode::SNop, u64::from(states) - 1));
+            self.wait_states -= states;
+        }
+        if self.cure.depctr != Cure::NONE.depctr {
+            code.push(with_immediate(Opcode::SWaitcntDepctr, self.cure.depctr.into()));
+        }
+        if self.cure.separates {
+            code.push(errata::separator(inst));
+        }
     }
 }
 

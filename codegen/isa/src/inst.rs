@@ -51,6 +51,13 @@ impl Reg {
         (self.file, self.index) == (File::Scalar, Self::NULL.index)
     }
 
+    /// A bit for each register, folded into one word: registers that overlap share a bit, and few others do.
+    #[inline]
+    pub fn summary(self) -> u64 {
+        let ones = !u64::MAX.unbounded_shl(self.dwords.into());
+        ones.rotate_left(u32::from(self.index) + 32 * self.file as u32)
+    }
+
     /// Whether the two have a register in common.
     #[inline]
     pub fn overlaps(self, other: Self) -> bool {
@@ -73,6 +80,14 @@ pub enum Operand {
     Label(u32),
     /// A branch target, in dwords from the next instruction.
     Relative(i16),
+}
+
+impl Operand {
+    /// Its registers, if it has any.
+    #[inline]
+    pub fn reg(self) -> Option<Reg> {
+        if let Self::Reg(reg) = self { Some(reg) } else { None }
+    }
 }
 
 /// The encoding of an instruction that has several.

@@ -185,6 +185,12 @@ fn modifiers(info: &'static Info, form: Form, target: Option<&Target>) -> impl I
         info.access.and_then(|access| cache("th", TH, Style::Hint(access.kind))),
         cache("scope", CACHE_SCOPE, Style::Named),
         own(NATIVE, Style::Flag).filter(|_| target.is_none()),
+        (target.is_none() && info.encodings.iter().any(|own| own.format.is_short())).then_some(Modifier {
+            name: DUAL.name,
+            field: DUAL,
+            style: Style::Flag,
+            default: 0,
+        }),
         own(BITOP3, Style::Number),
         own(OP_SEL, Style::Bits(selects)),
         when(true, OP_SEL_HI, Style::Bits(sources), if is_mixed { 0 } else { sources }),

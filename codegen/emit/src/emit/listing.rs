@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use wavelift_ir::{Function, Module, Result};
-use wavelift_isa::{Operand, Target, abi::KernelDescriptor};
+use wavelift_isa::{Dual, Operand, Target, abi::KernelDescriptor};
 
 use super::{KERNEL_ALIGN, Padding, descriptor, metadata, target_id};
 
@@ -40,8 +40,11 @@ fn kernel(out: &mut fmt::Formatter, f: &Function, index: usize, target: &Target)
         if is_target[block] {
             writeln!(out, "{prefix}{block}:")?;
         }
-        for inst in &f.code[data.code.start as usize..data.code.end as usize] {
-            writeln!(out, "\t{}", inst.with_labels(&prefix, target))?;
+        for issue in Dual::issues(&f.code[data.code.start as usize..data.code.end as usize]) {
+            match Dual::of(issue) {
+                Some(pair) => writeln!(out, "\t{}", pair.on(target))?,
+                None => writeln!(out, "\t{}", issue[0].with_labels(&prefix, target))?,
+            }
         }
     }
     writeln!(out, "\t.size {name}, .-{name}")?;

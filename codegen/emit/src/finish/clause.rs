@@ -3,7 +3,7 @@
 
 use wavelift_isa::{Inst, Operand, Unit};
 
-use super::counters::writes_memory;
+use super::{counters::writes_memory, waits::Counts};
 
 /// The clause that the instructions so far end in.
 #[derive(Default)]
@@ -20,6 +20,10 @@ impl Clause {
     /// Moves past `inst`, and tells whether another instruction must go before it. `is_broken` if one already does.
     #[inline]
     pub fn must_break(&mut self, inst: &Inst, is_broken: bool) -> bool {
+        // A request that is dropped leaves its neighbours adjacent.
+        if Counts::is_request(inst) && !is_broken {
+            return false;
+        }
         let unit = Some(inst.opcode.info().unit).filter(|unit| matches!(unit, Unit::Smem | Unit::Vmem));
         if unit.is_none() {
             self.unit = None;

@@ -30,7 +30,7 @@ struct Operation {
 pub struct Counters {
     /// Each operation, with how many have surely been counted after it.
     in_flight: Vec<(Operation, u8)>,
-    /// The union of the [`summary`] of each awaited register, which lets most instructions skip the list.
+    /// The union of the [`Reg::summary`] of each awaited register, which lets most instructions skip the list.
     awaited: u64,
     /// A bit for each counter that may be above 0, whether or not the list has a reason to wait for it.
     busy: u8,
@@ -78,7 +78,7 @@ impl Counters {
                 _ if row.accepts == Accepts::Vcc => Reg::VCC,
                 _ => continue,
             };
-            if summary(reg) & self.awaited != 0 {
+            if reg.summary() & self.awaited != 0 {
                 self.wait_for(&mut wait, |other| matches!(other.outcome, Outcome::Result(own) if own.overlaps(reg)));
             }
         }
@@ -162,15 +162,8 @@ impl Counters {
 
 impl Operation {
     fn summary(&self) -> u64 {
-        if let Outcome::Result(reg) = self.outcome { summary(reg) } else { 0 }
+        if let Outcome::Result(reg) = self.outcome { reg.summary() } else { 0 }
     }
-}
-
-/// A bit for each register, folded into one word: registers that overlap share a bit, and few others do.
-#[inline]
-fn summary(reg: Reg) -> u64 {
-    let ones = !u64::MAX.unbounded_shl(reg.dwords.into());
-    ones.rotate_left(u32::from(reg.index) + 32 * reg.file as u32)
 }
 
 pub fn writes_memory(inst: &Inst) -> bool {

@@ -1,9 +1,9 @@
 //! `s_delay_alu`, which tells the sequencer that an instruction needs a recent result, so that it issues from another
 //! wave meanwhile instead of stalling the ALU. It affects only speed, so nothing is carried from one block to the next.
 
-use wavelift_isa::{Inst, Opcode, Reg, Unit};
+use wavelift_isa::{Dual, Inst, Opcode, Operand, Reg, Unit};
 
-use super::{errata::register, with_immediate};
+use super::with_immediate;
 
 /// The results of one pipe that an `s_delay_alu` can name.
 struct Pipe {
@@ -44,11 +44,11 @@ pub struct Delays {
 }
 
 impl Delays {
-    /// Adds to `code` any delay that `inst` needs, and moves past both.
+    /// Adds to `code` any delay that an instruction or a pair needs, and moves past both.
     #[inline]
-    pub fn before(&mut self, inst: &Inst, code: &mut Vec<Inst>) {
+    pub fn before(&mut self, issue: &[Inst], code: &mut Vec<Inst>) {
         self.cycle += 1;
-        let own = match inst.opcode.info().unit {
+        let own = match issue[0].opcode.info().unit {
             Unit::Transcendental => TRANSCENDENTAL,
             Unit::Valu | Unit::Matrix => VALU,
             Unit::Salu => SALU,
@@ -56,7 +56,8 @@ impl Delays {
             Unit::Vmem | Unit::Lds => return self.results = Default::default(),
             Unit::Control | Unit::Smem => return,
         };
-        let reads = |reg: &Reg| inst.uses.iter().filter_map(|&operand| register(operand)).any(|own| own.overlaps(*reg));
+        let reads =
+            |reg: &Reg| issue.iter().flat_map(|inst| inst.uses).filter_map(Operand::reg).any(|own| own.overlaps(*reg));
         for (pipe, results) in PIPES.iter().zip(self.results) {
             let is_awaited = |result: &Result| result.ready > self.cycle && result.regs.iter().flatten().any(reads);
             if let Some(age) = results[..pipe.depth].iter().position(is_awaited) {
@@ -65,12 +66,13 @@ impl Delays {
                 break;
             }
         }
+        let regs = [issue[0].defs[0], issue.get(1).map_or(issue[0].defs[1], |second| second.defs[0])].map(Operand::reg);
         self.results[own].rotate_right(1);
-        self.results[own][0] = Result { regs: inst.defs.map(register), ready: self.cycle + PIPES[own].latency };
+        self.results[own][0] = Result { regs, ready: self.cycle + PIPES[own].latency };
     }
 
     fn add(&mut self, dependency: u64, code: &mut Vec<Inst>) {
-        match self.open.take().map(|at| (at, code.len() - at - 1)) {
+        match self.open.take().map(|at| (at, Dual::issues(&code[at + 1..]).take(LONGEST_SKIP + 1).count())) {
             Some((at, skip @ ..=LONGEST_SKIP)) => {
                 code[at].mods |= (skip as u64) << SKIP_SHIFT | dependency << SECOND_SHIFT
             }

@@ -2,7 +2,9 @@
 //! on GFX9, but in a few cases an instruction reads a stale register unless `s_waitcnt_depctr` or a VALU goes first.
 
 use wavelift_isa::depctr::{NONE, SA_SDST, VA_SDST, VA_VCC, VA_VDST};
-use wavelift_isa::{Accepts, Family, Feature, File, Format, Inst, Opcode, Operand, Reg, Slot, Target, Unit};
+use wavelift_isa::{
+    Accepts, Dual, Family, Feature, File, Form, Format, Inst, Opcode, Operand, Reg, Slot, Target, Unit,
+};
 
 /// What goes before an instruction.
 #[derive(Clone, Copy)]
@@ -15,6 +17,11 @@ pub struct Cure {
 
 impl Cure {
     pub const NONE: Self = Self { depctr: NONE as u16, separates: false };
+
+    /// Cures both.
+    pub fn and(self, other: Self) -> Self {
+        Self { depctr: self.depctr & other.depctr, separates: self.separates || other.separates }
+    }
 }
 
 /// A VALU instruction that does nothing. The sequencer drops `v_nop` before it can separate a lane permute.
@@ -100,17 +107,20 @@ impl Errata {
         {
             self.writes.retain(|write| matches!(write.erratum, Erratum::Wmma | Erratum::VcmpxPermlane));
         }
-        self.write_vgprs(inst, target);
+        // A pair is one instruction, and the writes of its halves take part in no erratum.
+        if !Dual::opens(inst) {
+            self.write_vgprs(inst, target);
+        }
         cure
     }
 
     fn read_vgprs(&self, inst: &Inst) -> Cure {
         use Opcode::{VPermlane16B32, VPermlane64B32, VPermlanex16B32};
         let (info, mut cure) = (inst.opcode.info(), Cure::NONE);
-        let vgprs = || inst.uses.iter().filter_map(|&operand| register(operand)).filter(|reg| reg.file == File::Vector);
+        let vgprs = || inst.uses.into_iter().filter_map(Operand::reg).filter(|reg| reg.file == File::Vector);
         // A result that keeps half of its register, or some of its lanes, reads it.
-        let keeps = info.defs.first().is_some_and(|row| row.is_half()) || inst.form == wavelift_isa::Form::Dpp;
-        let kept = register(inst.defs[0]).filter(|_| keeps);
+        let keeps = info.defs.first().is_some_and(|row| row.is_half()) || inst.form == Form::Dpp;
+        let kept = inst.defs[0].reg().filter(|_| keeps);
         for write in &self.writes {
             let is_read = vgprs().chain(kept).any(|reg| reg.overlaps(write.reg));
             match write.erratum {
@@ -133,7 +143,7 @@ impl Errata {
     #[inline]
     fn write_vgprs(&mut self, inst: &Inst, target: &Target) {
         let info = inst.opcode.info();
-        let writes_exec = info.writes_exec || register(inst.defs[0]).is_some_and(|reg| reg.overlaps(Reg::EXEC));
+        let writes_exec = info.writes_exec || inst.defs[0].reg().is_some_and(|reg| reg.overlaps(Reg::EXEC));
         if !info.unit.is_vector_alu() {
             for write in self.writes.iter_mut().filter(|write| writes_exec && write.erratum == Erratum::BeforeExec) {
                 (write.erratum, write.valus_left) = (Erratum::PartialForwarding, write.valus_left + 6);
@@ -153,7 +163,7 @@ impl Errata {
         if writes_exec {
             add(Erratum::VcmpxPermlane, Reg::EXEC, 1);
         }
-        for reg in inst.defs.into_iter().filter_map(register).filter(|reg| reg.file == File::Vector) {
+        for reg in inst.defs.into_iter().filter_map(Operand::reg).filter(|reg| reg.file == File::Vector) {
             if is_transcendental && target.has(Feature::HasTransUseHazard) {
                 add(Erratum::TransUse, reg, 6);
             } else if info.unit == Unit::Matrix {
@@ -206,12 +216,7 @@ impl Errata {
 }
 
 #[inline]
-pub fn register(operand: Operand) -> Option<Reg> {
-    if let Operand::Reg(reg) = operand { Some(reg) } else { None }
-}
-
-#[inline]
 fn sgprs(operand: Operand) -> Sgprs {
-    let reg = register(operand).filter(|reg| reg.file == File::Scalar && reg.index < Reg::M0.index);
+    let reg = operand.reg().filter(|reg| reg.file == File::Scalar && reg.index < Reg::M0.index);
     reg.map_or(0, |reg| !Sgprs::MAX.unbounded_shl(reg.dwords.into()) << reg.index)
 }

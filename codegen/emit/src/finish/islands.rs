@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use wavelift_ir::{BlockData, Function};
-use wavelift_isa::{Encoded, Inst, Opcode, Operand, Target};
+use wavelift_isa::{Dual, Encoded, Inst, Opcode, Operand, Target};
 
 const REACH: usize = 128 << 10;
 const LONGEST_INSTRUCTION: usize = 12;
@@ -25,7 +25,9 @@ pub fn add_islands(f: &mut Function, target: &Target) {
     }
     let mut offsets = vec![0];
     for inst in &f.code {
-        let bytes = Encoded::new(inst, target).map_or(4, |encoded| encoded.bytes.into());
+        // A branch has no encoding yet, and the halves of a pair are no shorter apart.
+        let bytes = Encoded::new(&if Dual::opens(inst) { Inst { mods: 0, ..*inst } } else { *inst }, target)
+            .map_or(4, |encoded| encoded.bytes.into());
         offsets.push(offsets[offsets.len() - 1] + bytes);
     }
     let starts: Vec<_> = f.blocks.values().map(|block| offsets[block.code.start as usize]).collect();
@@ -56,7 +58,7 @@ pub fn add_islands(f: &mut Function, target: &Target) {
         out.start(block);
         for index in data.code.start as usize..data.code.end as usize {
             let (mut inst, stretch) = (f.code[index], offsets[index] / STRETCH);
-            if waiting.peek().is_some_and(|(stop, _)| stop.0 <= stretch) {
+            if waiting.peek().is_some_and(|(stop, _)| stop.0 <= stretch) && !out.code.last().is_some_and(Dual::opens) {
                 let beyond = out.blocks.len();
                 out.blocks.push(0);
                 out.code.push(jump(Operand::Label(beyond as u32)));

@@ -4,15 +4,14 @@ use wavelift_ir::Function;
 use wavelift_isa::Opcode::{VAshrrevI64, VLshlrevB64, VLshrrevB64, VSwapB32};
 use wavelift_isa::{File, Inst, Operand, Reg, Target};
 
-use super::{errata::register, rewrite};
+use super::rewrite;
 
 /// Runs each such shift with the amount's pair of VGPRs exchanged for a low pair. `spare` is a buffer.
 pub fn avoid_last_vgpr(f: &mut Function, target: &Target, spare: &mut Vec<Inst>) {
     let (used, granule) = (f.resources.vgprs, target.vgpr_granule());
     let pair = |index| Reg { file: File::Vector, index, dwords: 2 };
     let last_pair = |inst: &Inst| {
-        let amount =
-            register(inst.uses[0]).filter(|_| matches!(inst.opcode, VLshlrevB64 | VLshrrevB64 | VAshrrevI64))?;
+        let amount = inst.uses[0].reg().filter(|_| matches!(inst.opcode, VLshlrevB64 | VLshrrevB64 | VAshrrevI64))?;
         let end = u16::from(amount.index) + 1;
         (amount.file == File::Vector && end % granule == 0 && end >= used).then(|| pair(amount.index - 1))
     };
@@ -23,7 +22,7 @@ pub fn avoid_last_vgpr(f: &mut Function, target: &Target, spare: &mut Vec<Inst>)
         let Some(last) = last_pair(inst) else { return code.push(*inst) };
         // The result and the shifted value take at most two of the three lowest pairs.
         let is_free =
-            |low: &Reg| !inst.operands().filter_map(|(operand, _)| register(operand)).any(|reg| reg.overlaps(*low));
+            |low: &Reg| !inst.operands().filter_map(|(operand, _)| operand.reg()).any(|reg| reg.overlaps(*low));
         let low = [pair(0), pair(2)].into_iter().find(is_free).unwrap_or(pair(4));
         let swaps = [0, 1].map(|offset| {
             let [first, second] =

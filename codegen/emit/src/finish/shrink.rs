@@ -9,7 +9,7 @@ pub fn shrink(inst: &mut Inst, target: &Target) {
     let shorter = match inst.opcode.info().unit {
         Unit::Salu => either_order(inst, with_short_immediate).filter(|short| target.encoding(short.opcode).is_some()),
         Unit::Valu | Unit::Transcendental if inst.mods == 0 && matches!(inst.form, Form::Full | Form::Short) => {
-            either_order(inst, |inst| in_short_form(inst, target))
+            either_order(inst, |inst| in_short_form(inst, target).or_else(|| with_own_literal(inst, target)))
         }
         _ => None,
     };
@@ -33,6 +33,18 @@ fn in_short_form(inst: &Inst, target: &Target) -> Option<Inst> {
         VFmaF64 if inst.defs[0] == inst.uses[2] => VFmacF64,
         VFmaF16 if inst.defs[0] == inst.uses[2] => VFmacF16,
         opcode => opcode,
+    };
+    Some(Inst { opcode, form: Form::Short, ..*inst }).filter(|short| short.fits_short(target))
+}
+
+/// The forms of `v_fma_f32` whose second factor or addend is always the literal.
+#[inline]
+fn with_own_literal(inst: &Inst, target: &Target) -> Option<Inst> {
+    let is_literal = |bits| !inst.opcode.info().uses[0].is_inline(bits);
+    let opcode = match (inst.opcode, inst.uses) {
+        (VFmaF32, [_, _, Operand::Const(bits), _]) if is_literal(bits) => VFmaakF32,
+        (VFmaF32, [_, Operand::Const(bits), ..]) if is_literal(bits) => VFmamkF32,
+        _ => return None,
     };
     Some(Inst { opcode, form: Form::Short, ..*inst }).filter(|short| short.fits_short(target))
 }

@@ -1,6 +1,6 @@
 //! Each case is the finished code. The input has the lines marked `-` instead of those marked `+`.
 
-use wavelift_isa::{Inst, Opcode};
+use wavelift_isa::{Dual, Inst, Opcode};
 
 use crate::{finished, parse_target};
 
@@ -11,7 +11,7 @@ fn check_on(target: &str, case: &str) {
     let f = finished(without('+').map(unmarked), target).unwrap();
     let expected = without('-').map(unmarked).filter(|&line| line != ":").chain(["s_endpgm"]);
     let target = parse_target(target);
-    let text = |inst: &Inst| inst.on(&target).to_string();
+    let text = |inst: &Inst| format!("{}{}", inst.on(&target), if Dual::opens(inst) { " ::" } else { "" });
     let expected: Vec<_> =
         expected.map(|line| text(&Inst::parse(line, &target).or_else(|_| line.parse()).unwrap())).collect();
     let shown = f.code.iter().filter(|inst| inst.opcode != Opcode::SDelayAlu || case.contains("s_delay_alu"));
@@ -125,7 +125,7 @@ fn split_counters_count_only_their_own() {
 
 #[test]
 fn errata_are_cured() {
-    let gap = |count| "v_mov_b32 v9, 0\n".repeat(count);
+    let gap = |count| "v_not_b32 v9, 0\n".repeat(count);
     check_on(
         "gfx1100",
         &format!("v_rcp_f32 v0, v1\n:\n{}+ s_waitcnt_depctr depctr_va_vdst(0)\nv_mov_b32 v2, v0", gap(5)),
@@ -156,6 +156,34 @@ fn errata_are_cured() {
 }
 
 #[test]
+fn independent_neighbours_pair() {
+    check_on(
+        "gfx1200",
+        "ds_read_b32 v4, v9
+       - v_and_b32 v0, v1, v2
+       - v_not_b32 v8, v0
+       - v_sub_f32 v3, v5, v4
+       + s_wait_dscnt 0
+       + v_subrev_f32_e32 v3, v4, v5 dual
+       + v_and_b32 v0, v1, v2
+       + v_not_b32 v8, v0",
+    );
+    for apart in [
+        "v_mov_b32 v0, v1\nv_mov_b32 v3, v0",
+        "v_mov_b32 v0, v1\nv_mov_b32 v2, v3",
+        "v_mov_b32 v0, v1\nv_mov_b32 v3, v5",
+        "v_and_b32 v0, s0, v1\nv_mov_b32 v1, 0",
+        "v_mov_b32 v0, 0x100\nv_mov_b32 v1, 0x200",
+        "v_mov_b32 v0, s0\nv_cndmask_b32 v1, s1, v2, vcc_lo",
+        "v_mov_b32 v0, 0\ns_mov_b32 exec_lo, s0\nv_mov_b32 v1, 0",
+        "v_mov_b32 v0, 0\ns_mov_b32 s0, 1\nv_mov_b32 v1, s0",
+        "v_mov_b32 v0, 0\nv_not_b32 v2, v1\nv_mov_b32 v1, 0",
+    ] {
+        check_on("gfx1100", apart);
+    }
+}
+
+#[test]
 fn a_shift_does_not_read_the_last_vgpr() {
     let swaps = "+ v_swap_b32 v6, v2\n+ v_swap_b32 v7, v3";
     let (given, moved) = ("v_lshlrev_b64 v[6:7], v7, v[0:1]", "v_lshlrev_b64 v[2:3], v3, v[0:1]");
@@ -167,8 +195,8 @@ fn a_shift_does_not_read_the_last_vgpr() {
 fn delays_name_recent_results_in_pairs() {
     check_on(
         "gfx1150",
-        "v_add_f32 v0, v1, v1
-         v_add_f32 v2, v1, v1
+        "v_not_b32 v0, v1
+         v_not_b32 v2, v1
        + s_delay_alu instid0(VALU_DEP_2) | instskip(SKIP_1) | instid1(TRANS32_DEP_1)
          v_rcp_f32 v3, v0
          s_mov_b32 s0, 0
@@ -234,6 +262,8 @@ fn encodings_shrink() {
         ("v_cmp_lt_i32_e64 vcc, v1, 3", "v_cmp_gt_i32_e32 vcc, 3, v1"),
         ("v_cmp_lt_i32_e64 s[0:1], v1, v2", "v_cmp_lt_i32_e64 s[0:1], v1, v2"),
         ("v_fma_f32 v0, v1, s2, v0", "v_fmac_f32_e32 v0, s2, v1"),
+        ("v_fma_f32 v0, v1, v2, 100", "v_fmaak_f32 v0, v1, v2, 100"),
+        ("v_fma_f32 v0, 100, v1, v2", "v_fmamk_f32 v0, v1, 100, v2"),
         ("v_fma_f32 v0, -v1, v2, v0", "v_fma_f32 v0, -v1, v2, v0"),
         ("v_lshlrev_b32_e64 v0, v1, s2", "v_lshlrev_b32_e64 v0, v1, s2"),
         ("s_mov_b32 s0, -100", "s_movk_i32 s0, -100"),

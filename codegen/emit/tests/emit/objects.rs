@@ -38,7 +38,14 @@ fn module(code_object_version: u8, target: &Target) -> Module {
     let names = ["plain", "true", "1 \"odd\" \\ näme; #", "v0"];
     let scratch_inputs = if target.has(Feature::HasArchitectedFlatScratch) { 0 } else { 0b111 << 8 };
     let functions = names.into_iter().zip(0..).map(|(name, index): (_, u16)| {
-        let lines = ["s_cbranch_scc0 block2", ":", "v_mov_b32 v0, 0x1234", "s_cbranch_vccz block1", ":"];
+        let lines = [
+            "s_cbranch_scc0 block2",
+            ":",
+            "v_mov_b32 v0, 0x1234",
+            "v_add_f32 v1, s0, v2",
+            "s_cbranch_vccz block1",
+            ":",
+        ];
         let mut f = finished(lines, &format!("{} +wavefrontsize{}", target.name(), target.wave_size())).unwrap();
         let types = [Type::pointer(AddressSpace::GLOBAL), Type::pointer(AddressSpace::LOCAL), Type::I8];
         let argument = |(ty, offset)| Argument { name: name.into(), ty, offset, ..Argument::default() };

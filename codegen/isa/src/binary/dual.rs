@@ -6,7 +6,8 @@ use super::gfx9::VOP2;
 use super::layout::Bits;
 use super::{Encoded, InstError, check};
 use crate::Opcode::{self, *};
-use crate::{Feature, Inst, Operand, Target};
+use crate::field::DUAL;
+use crate::{Feature, File, Form, Inst, Operand, Slot, Target};
 
 /// Two instructions in [`Form::Short`](crate::Form::Short) that both read their operands before either writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +24,11 @@ const RESULT: Bits = Bits(17, 8);
 /// the opposite of the first's.
 const PLACES: [[Bits; 3]; 2] = [[Bits(22, 4), Bits(0, 17), Bits(56, 8)], [Bits(17, 5), Bits(32, 17), Bits(49, 7)]];
 
+/// The banks of the register file that the halves may not share, at each of their operands and at VOP2's second source.
+const BANKS: [u8; 4] = [4, 4, 2, 4];
+/// The SGPRs and literals that the halves may read between them.
+const CONSTANT_BUS: usize = 2;
+
 #[rustfmt::skip]
 const NUMBERS: [(Opcode, u128); 16] = [
     (VFmacF32, 0), (VFmaakF32, 1), (VFmamkF32, 2), (VMulF32, 3), (VAddF32, 4), (VSubF32, 5), (VSubrevF32, 6),
@@ -31,6 +37,57 @@ const NUMBERS: [(Opcode, u128); 16] = [
 ];
 
 impl Dual {
+    /// Whether `inst` may be half of some pair.
+    #[inline]
+    pub fn can_hold(inst: &Inst) -> bool {
+        inst.form == Form::Short && inst.mods == 0 && NUMBERS.iter().any(|own| own.0 == inst.opcode)
+    }
+
+    /// The two as a pair, if the hardware can run them so and the second needs nothing of the first.
+    #[inline]
+    pub fn new(halves: [Inst; 2], target: &Target) -> Option<Self> {
+        let [first, second] = &halves;
+        let ports = |inst: &Inst| {
+            let second_source = inst.operands().find(|(_, row)| row.slot == Slot::Src1).map(|found| found.0);
+            [inst.uses[0], inst.uses[1], inst.uses[2], second_source.unwrap_or_default()]
+        };
+        let clashes = |first: Operand, second: Operand, banks: u8| match (first, second) {
+            (Operand::Reg(first), Operand::Reg(second)) => {
+                first.file == File::Vector && second.file == File::Vector && (first.index ^ second.index) % banks == 0
+            }
+            _ => false,
+        };
+        let clashes_at_a_port =
+            || (0..BANKS.len()).any(|port| clashes(ports(first)[port], ports(second)[port], BANKS[port]));
+        if clashes(first.defs[0], second.defs[0], 2) || second.uses.contains(&first.defs[0]) || clashes_at_a_port() {
+            return None;
+        }
+        let literals = usize::from(Self(halves).encode(target).ok()?.bytes > BYTES);
+        let sgprs =
+            || halves.iter().flat_map(|inst| inst.uses).filter_map(Operand::reg).filter(|reg| reg.file == File::Scalar);
+        let distinct = sgprs().enumerate().filter(|&(index, reg)| !sgprs().take(index).any(|earlier| earlier == reg));
+        (distinct.count() + literals <= CONSTANT_BUS).then_some(Self(halves))
+    }
+
+    /// Splits finished code into what issues at once: an instruction, or one marked `:dual` and the next.
+    #[inline]
+    pub fn issues(code: &[Inst]) -> impl Iterator<Item = &[Inst]> {
+        code.chunk_by(|inst, _| Self::opens(inst))
+    }
+
+    /// Whether `inst` is marked as the first half of a pair.
+    #[inline]
+    pub fn opens(inst: &Inst) -> bool {
+        inst.mods == DUAL.mask() && inst.form == Form::Short
+    }
+
+    /// The pair that one of [`Self::issues`] stands for.
+    #[inline]
+    pub fn of(issue: &[Inst]) -> Option<Self> {
+        let &[first, second] = issue else { return None };
+        Some(Self([Inst { mods: 0, ..first }, second]))
+    }
+
     /// The pair at the start of `code` and its length in bytes, or nothing if that is in another format.
     pub fn decode(code: &[u8], target: &Target) -> Option<Result<(Self, usize), InstError>> {
         let word = first_word(code);
@@ -50,7 +107,7 @@ impl Dual {
         })
     }
 
-    /// Its bits. Whether the sources lie in different banks of the register file is not checked.
+    /// Its bits. The limits that no bits show are for [`Self::new`] to check.
     pub fn encode(&self, target: &Target) -> Result<Encoded, InstError> {
         let (mut word, mut literal) = (FIXED, None);
         for (inst, [number, sources, result]) in self.0.iter().zip(PLACES) {
