@@ -5,7 +5,7 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 use wavelift_ir::Type;
-use wavelift_semantics::{Domain, Smt, Term, Word};
+use wavelift_semantics::{Detail, Domain, Smt, Term, Word};
 
 use super::plan::Plan;
 use super::refute::{Finding, Goal, VALUE_LIMIT};
@@ -143,6 +143,12 @@ impl<'a> World for Path<'a, '_> {
         let answer = self.fork();
         self.state.borrow_mut().assumed.push(if answer { condition } else { !condition });
         answer
+    }
+
+    fn is_plain(&self, condition: Term<'a>) -> bool {
+        let question = Question { detail: Detail::Opaque, ..(self.condition() & !condition).into() };
+        let answer = self.solver.borrow_mut().ask_briefly(question);
+        answer.map_err(|error| self.state.borrow_mut().error = Some(error)) == Ok(Answer::Never)
     }
 
     fn settle(&self, word: Term<'a>) -> Outcome<u64> {

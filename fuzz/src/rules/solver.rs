@@ -73,18 +73,20 @@ impl<'a> Solver<'a> {
     fn ask_within(&mut self, question: Question, timeout: Duration) -> io::Result<Answer> {
         let (smt, Question { goal, fixed, shown, detail }) = (Smt::default(), question);
         let others: Vec<_> = shown.iter().copied().chain(fixed.iter().map(|(variable, _)| *variable)).collect();
-        let (goal, mut terms) = smt.isolate(goal, &others, detail);
+        let (mut goal, mut variables) = smt.isolate(goal, &others, detail);
         if goal.is_known_zero() {
             return Ok(Answer::Never);
         }
-        let names: Vec<_> = terms[..shown.len()].iter().map(Term::to_string).collect();
-        terms.push(goal);
-        let values = fixed.iter().map(|(_, value)| *value).chain([1]);
-        let assert = |(term, value): (&Term, u64)| format!("(assert (= {term} (_ bv{value} {})))\n", term.width());
-        let assertions: String = terms[shown.len()..].iter().zip(values).map(assert).collect();
+        for term in &mut variables[..shown.len()] {
+            let variable = smt.variable(term.width());
+            (goal, *term) = (goal & variable.equals(*term), variable);
+        }
+        let names: Vec<_> = variables[..shown.len()].iter().map(Term::to_string).collect();
+        let fix = |(term, (_, value)): (&Term, &(_, u64))| format!("(assert (= {term} (_ bv{value} {})))\n", term.width());
+        let values: String = variables[shown.len()..].iter().zip(fixed).map(fix).collect();
         let check = format!("(check-sat-using (try-for {TACTIC} {}))", timeout.as_millis());
         // The names are part of the question, and so of its key in the cache.
-        let script = format!("(push)\n{}{assertions}; {names:?}\n{check}", smt.definitions(&terms));
+        let script = format!("(push)\n{}{values}; {names:?}\n{check}", smt.assertion(goal, &variables));
         if let Some(answer) = self.cache.lock().expect("no thread panics").get(&script) {
             return Ok(answer.clone());
         }

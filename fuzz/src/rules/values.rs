@@ -84,6 +84,10 @@ impl World for Numbers<'_> {
         !condition.is_known_zero()
     }
 
+    fn is_plain(&self, condition: Scalar) -> bool {
+        self.decide(condition)
+    }
+
     fn settle(&self, word: Scalar) -> Outcome<u64> {
         Ok(word.value() as u64)
     }

@@ -20,6 +20,9 @@ pub trait World {
     /// Whether a one-bit word is set. A proof follows both answers.
     fn decide(&self, condition: Self::Word) -> bool;
 
+    /// Whether a one-bit word is easily seen to be always set. This only saves work.
+    fn is_plain(&self, condition: Self::Word) -> bool;
+
     /// The value of a word. A proof follows each that it can have.
     fn settle(&self, word: Self::Word) -> Outcome<u64>;
 

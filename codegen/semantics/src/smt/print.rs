@@ -17,20 +17,35 @@ impl Smt {
 
     /// Commands that give these terms, and all that they are made of, the names that they display as.
     pub fn definitions(&self, roots: &[Term]) -> String {
+        let (declarations, terms) = self.declare(roots);
+        let define = |(id, width, expression)| format!("(define-fun {id} () (_ BitVec {width}) {expression})\n");
+        declarations + &terms.into_iter().map(define).collect::<String>()
+    }
+
+    /// Commands that assert the one-bit `goal`, and name only its variables and those `beside` it. z3 reads this in linear
+    /// time, and a chain of definitions in quadratic time.
+    pub fn assertion(&self, goal: Term, beside: &[Term]) -> String {
+        let (declarations, terms) = self.declare(&[beside, &[goal]].concat());
+        let bindings: String = terms.iter().map(|(id, _, expression)| format!("(let (({id} {expression}))\n")).collect();
+        format!("{declarations}(assert {bindings}(= {goal} #b1){})\n", ")".repeat(terms.len()))
+    }
+
+    /// The declarations that some terms need, and the name, width and expression of each other term, operands first.
+    fn declare(&self, roots: &[Term]) -> (String, Vec<(Id, u32, String)>) {
         let arena = self.arena.borrow();
-        let (mut functions, mut terms) = (BTreeSet::new(), String::new());
+        let (mut declarations, mut terms) = (BTreeSet::new(), Vec::new());
         for id in arena.reachable(roots) {
             let node = &arena.nodes[id];
-            let sort = format!("(_ BitVec {})", node.width);
+            let sort = || format!("(_ BitVec {})", node.width);
             if let Kind::Float(FloatOp::Approximate(function), format) = node.kind {
-                functions.insert(format!("(declare-fun {} ({sort}) {sort})\n", function_name(function, format)));
+                declarations.insert(format!("(declare-fun {} ({1}) {1})\n", function_name(function, format), sort()));
             }
-            terms += &match arena.expression(node) {
-                Some(expression) => format!("(define-fun {id} () {sort} {expression})\n"),
-                None => format!("(declare-const {id} {sort})\n"),
-            };
+            match arena.expression(node) {
+                Some(expression) => terms.push((id, node.width, expression)),
+                None => _ = declarations.insert(format!("(declare-const {id} {})\n", sort())),
+            }
         }
-        functions.into_iter().chain([terms]).collect()
+        (declarations.into_iter().collect(), terms)
     }
 }
 

@@ -78,7 +78,7 @@ impl<D: World> Domain for Ally<'_, D> {
                 self.makes_nan.set(true);
                 usual
             }
-            Choice::ZeroSign | Choice::SignallingNan => usual.like(self.combination.next()),
+            Choice::ZeroSign | Choice::SignallingNan => usual.except(usual.like(self.combination.next()), || !usual),
         }
     }
 }
@@ -97,7 +97,7 @@ impl<D: World> Run<'_, D> {
         if self.agreement(pattern, result, ulps, &repeating)?.iter().all(|agrees| (!*agrees).is_known_zero()) {
             return Ok(());
         }
-        let (mut agrees, mut bits, mut choices) = (Vec::new(), 0, 0);
+        let (mut agrees, mut bits, mut choices) = (Vec::<D::Word>::new(), 0, 0);
         while bits < 1 << choices.min(MOST_CHOICES) {
             let combination = Combination::new(bits, Vec::new());
             let more = self.agreement(pattern, result, ulps, &combination)?;
@@ -107,6 +107,10 @@ impl<D: World> Run<'_, D> {
                 .map(|(index, &more)| agrees.get(index).map_or(more, |&one| more | one))
                 .collect();
             (bits, choices) = (bits + 1, combination.used.get().max(choices));
+            // The first combination makes the usual choices, which are mostly enough.
+            if bits == 1 && choices > 0 && agrees.iter().all(|&agrees| self.world.is_plain(agrees)) {
+                return Ok(());
+            }
         }
         agrees.into_iter().try_for_each(|agrees| self.world.require(agrees, fault))
     }
