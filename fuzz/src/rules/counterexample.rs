@@ -64,6 +64,7 @@ pub fn details<'r>(run: &Run<'r, Numbers<'r>>, shape: &Shape, progress: &Progres
     let mut out = String::new();
     let mut line = |label: &str, text: String| _ = writeln!(out, "  {label:>9}: {text}");
     line("in", rule.name.clone());
+    run.targets.borrow().first().iter().for_each(|target| line("on", target.name().into()));
     line("pattern", printer.term(shape.roots[0]));
     let effects = run.f.nodes.keys().filter(|&node| run.is_built(node) && run.f.nodes[node].ty == Type::VOID);
     for effect in effects.filter(|&node| Some(node) != progress.result && run.f.nodes[node].op != Op::OFF) {
@@ -127,7 +128,7 @@ impl Printer<'_, '_> {
         let answer = if value == 1 { "yes" } else { "no" };
         Some(match key {
             Key::Setting(name) => format!("{name}: {answer}"),
-            Key::Feature(number) => format!("{}: {answer}", self.run.checker.program.features[number]),
+            Key::Feature(feature) => format!("{}: {answer}", feature.name()),
             Key::Property(node, name) => format!("{} {name}: {answer}", self.name(node)),
             Key::Garbage(node, _, purpose, _) if value != 0 => format!("{purpose} of {}: {value:#x}", self.name(node)),
             Key::Memory(at) if value != 0 => format!("byte {at}: {value:#x}"),

@@ -37,9 +37,7 @@ impl<D: World> Run<'_, D> {
             ("known-zeros", &[Datum::Value(value)]) => Datum::Word(self.known_zeros(value)?),
             ("is-uniform", &[Datum::Value(value)]) => truth(self.is_uniform(value)),
             ("is-unused", &[Datum::Value(value)]) => truth(self.is_unused(value)),
-            ("bank-of", &[Datum::Value(value)]) => {
-                int(if self.is_uniform(value) && answer(value, "in SGPRs") { SGPR } else { VGPR })
-            }
+            ("bank-of", &[Datum::Value(value)]) => int(if self.is_in_sgprs(value) { SGPR } else { VGPR }),
             ("has-vector-operand", &[Datum::Value(value)]) => truth(answer(value, "has a vector operand")),
             ("one-use", &[Datum::Value(value)]) => truth(answer(value, "has one use")),
             ("ieee-mode", []) => truth(self.mode().ieee),
@@ -85,6 +83,14 @@ impl<D: World> Run<'_, D> {
                     && !info.name.contains("mbcnt")
                     && operands_agree()
             }
+        }
+    }
+
+    pub fn is_in_sgprs(&self, value: Value) -> bool {
+        match self.f.nodes[value].ty {
+            ty if ty.is_machine() => matches!(ty.kind(), Kind::Sgpr | Kind::Scc),
+            _ if self.f.nodes[value].op == Op::CONST => true,
+            _ => self.is_uniform(value) && self.world.flag(Key::Property(value, "in SGPRs")),
         }
     }
 

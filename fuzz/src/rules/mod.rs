@@ -21,6 +21,7 @@ mod facts;
 mod meaning;
 mod operator;
 mod plan;
+mod processor;
 mod prove;
 mod refute;
 mod report;
@@ -39,11 +40,12 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 use wavelift_ir::Op;
-use wavelift_isle::{FunctionId, Operation, OperationId, PatternKind, Program, RuleId, Sources};
+use wavelift_isle::{FunctionId, OperationId, PatternKind, Program, RuleId, Sources};
 
 use self::contract::Progress;
 pub use self::counterexample::Counterexample;
 use self::plan::Plan;
+use self::processor::Processors;
 use self::refute::Finding;
 pub use self::report::{Report, Verdict};
 use self::run::Run;
@@ -62,6 +64,7 @@ pub struct Checker<'a> {
     program: &'a Program,
     sources: &'a Sources,
     ops: Vec<Op>,
+    processors: Processors,
     /// For each term, its rules in the order in which they are tried, each with the operation that its root must have.
     ranked: Vec<Vec<(RuleId, Option<Op>)>>,
     callees: Vec<BTreeSet<FunctionId>>,
@@ -109,7 +112,7 @@ impl<'a> Checker<'a> {
         };
         let rank = |term| program.rules_of(FunctionId(term)).into_iter().map(|id| (id, root_op(id))).collect();
         let ranked = (0..program.functions.len()).map(rank).collect();
-        Self { program, sources, ops, ranked, callees: plan::callees(program) }
+        Self { program, sources, ops, processors: Processors::new(), ranked, callees: plan::callees(program) }
     }
 
     /// Fuzzes rule instances, and gives a report for each rule as it is written.
@@ -170,7 +173,7 @@ impl<'a> Checker<'a> {
     }
 
     fn plan(&self, id: RuleId) -> Plan<'a> {
-        Plan::new(self.program, &self.callees, id)
+        Plan::new(self.program, &self.callees, id, self.processors.for_rule(&self.program[id]))
     }
 
     fn report(&self, instances: &[RuleId], verdicts: Vec<Verdict>) -> Report {
@@ -221,14 +224,15 @@ impl<'a> Checker<'a> {
 
     fn check<D: World>(&self, world: &D, plan: &Plan, shape: Shape) -> Outcome<()> {
         let (rule, roots) = (shape.rule, shape.roots.clone());
-        Run::new(self, world, shape).check(rule, &roots, plan.target, &mut Progress { frame: None, result: None })
+        Run::new(self, world, plan, shape).check(rule, &roots, plan.target, &mut Progress { frame: None, result: None })
     }
 
     /// What is wrong with the rule on one case, if anything. The `model` overrides the case's inputs.
     fn judge(&self, plan: &Plan, case: &Case, model: &[(Key, u128)]) -> Option<Verdict> {
         let shape = Shape::new(self, plan, &mut Tape::replay(&case.shape))?;
         let world = Numbers::new(Tape::replay(if model.is_empty() { &case.inputs } else { &[] }), model, &[]);
-        let (mut run, mut progress) = (Run::new(self, &world, shape.clone()), Progress { frame: None, result: None });
+        let (mut run, mut progress) =
+            (Run::new(self, &world, plan, shape.clone()), Progress { frame: None, result: None });
         let fault = match run.check(shape.rule, &shape.roots, plan.target, &mut progress).err()? {
             Stop::Unfit => return None,
             Stop::Unknown(reason) => return Some(Verdict::Unchecked(reason)),
@@ -242,10 +246,6 @@ impl<'a> Checker<'a> {
 
     fn op(&self, id: OperationId) -> Op {
         self.ops[id.0]
-    }
-
-    fn operation(&self, op: Op) -> &'a Operation {
-        &self.program.operations[op.index()]
     }
 }
 

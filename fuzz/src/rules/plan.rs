@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 
 use wavelift_ir::{Kind, Type};
+use wavelift_isa::Target;
 use wavelift_isle::{Body, ClauseKind, Constant, Expr, FunctionId, Pattern, PatternKind, Program, Rule, RuleId};
 
 /// How many times likelier a helper rule's own patterns are than those of the other helpers.
@@ -25,6 +26,7 @@ pub enum Entry {
 /// How to test one rule instance.
 pub struct Plan<'a> {
     pub target: RuleId,
+    pub processors: Vec<Target>,
     pub contexts: Vec<Context<'a>>,
     /// The numbers that these rules name, near which their guards change.
     pub dictionary: Vec<u64>,
@@ -98,7 +100,12 @@ pub fn callees(program: &Program) -> Vec<BTreeSet<FunctionId>> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(program: &'a Program, callees: &[BTreeSet<FunctionId>], target: RuleId) -> Self {
+    pub fn new(
+        program: &'a Program,
+        callees: &[BTreeSet<FunctionId>],
+        target: RuleId,
+        processors: Vec<Target>,
+    ) -> Self {
         let (mut contexts, mut dictionary) = (Vec::new(), BTreeSet::new());
         for (index, (rule, reached)) in program.rules.iter().zip(callees).enumerate() {
             let is_context = rule.reason.is_none() && (index == target.0 || reached.contains(&program[target].term));
@@ -119,7 +126,7 @@ impl<'a> Plan<'a> {
             }
             contexts.push(Context { rule: RuleId(index), entry, helpers });
         }
-        Self { target, contexts, dictionary: dictionary.into_iter().collect() }
+        Self { target, processors, contexts, dictionary: dictionary.into_iter().collect() }
     }
 }
 

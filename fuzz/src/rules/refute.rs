@@ -64,11 +64,10 @@ impl<'a> Goal<'a> {
         let question = Question { fixed, ..(self.reached & self.fails).into() };
         let mut answer = if constants.is_empty() { Answer::Unknown } else { solver.ask_briefly(question)? };
         if answer == Answer::Unknown {
-            for (index, &constant) in constants.iter().enumerate() {
-                let Some(values) = self.values(solver, constant, fixed)? else { continue };
+            if let Some((index, values)) = self.split(solver, constants, fixed)? {
                 let rest = [&constants[..index], &constants[index + 1..]].concat();
                 for value in values {
-                    fixed.push((constant, value));
+                    fixed.push((constants[index], value));
                     let answer = self.search(solver, &rest, fixed, shown)?;
                     fixed.pop();
                     if answer != Answer::Never {
@@ -85,25 +84,32 @@ impl<'a> Goal<'a> {
         }
     }
 
-    /// All the values of a constant on which the goal may hold, if they are few.
-    fn values(
+    /// The position of a constant that has few values on which the goal may hold, and all those values.
+    fn split(
         self,
         solver: &mut Solver,
-        constant: Term<'a>,
+        constants: &[Term<'a>],
         fixed: &[(Term<'a>, u64)],
-    ) -> io::Result<Option<Vec<u64>>> {
-        let (mut values, mut others) = (Vec::new(), self.reached);
-        while values.len() < VALUE_LIMIT {
-            match solver.ask(Question { fixed, shown: &[constant], ..others.into() })? {
-                Answer::Never => return Ok(Some(values)),
-                Answer::Example(example) => values.push(example[0] as u64),
-                Answer::Unknown => break,
-            }
-            others = others & !constant.is(values[values.len() - 1]);
-        }
+    ) -> io::Result<Option<(usize, Vec<u64>)>> {
         // No guard limits a shift's amount, but past the width the pattern is poison.
-        let is_large = !constant.to_width(64).less(Unsigned, constant.constant(64, constant.width().into()));
-        let answer = solver.ask_briefly(Question { fixed, ..(self.reached & self.fails & is_large).into() })?;
-        Ok((answer == Answer::Never).then(|| (0..constant.width().into()).collect()))
+        for (index, constant) in constants.iter().enumerate().rev() {
+            let is_large = !constant.to_width(64).less(Unsigned, constant.constant(64, constant.width().into()));
+            if solver.ask_briefly(Question { fixed, ..(self.reached & self.fails & is_large).into() })? == Answer::Never
+            {
+                return Ok(Some((index, (0..constant.width().into()).collect())));
+            }
+        }
+        for (index, &constant) in constants.iter().enumerate() {
+            let (mut values, mut others) = (Vec::new(), self.reached);
+            while values.len() < VALUE_LIMIT {
+                match solver.ask(Question { fixed, shown: &[constant], ..others.into() })? {
+                    Answer::Never => return Ok(Some((index, values))),
+                    Answer::Example(example) => values.push(example[0] as u64),
+                    Answer::Unknown => break,
+                }
+                others = others & !constant.is(values[values.len() - 1]);
+            }
+        }
+        Ok(None)
     }
 }

@@ -1,8 +1,11 @@
 //! Applies a rule to a shape. Types and the form of the graph are always concrete; an `Int` or a `Bool` is a word of the
 //! world, so the same code fuzzes and proves.
 
+use std::cell::RefCell;
+
 use rustc_hash::FxHashMap;
 use wavelift_ir::{Function, Loc, Op, Traits, Type, Value, check_types};
+use wavelift_isa::{Feature, Target};
 use wavelift_isle::{
     Bits, Body, ClauseKind, Constant, Expr, FunctionId, NodeExpr, NodePattern, Operand, Pattern, PatternKind, Rule,
     RuleId,
@@ -10,6 +13,7 @@ use wavelift_isle::{
 use wavelift_semantics::{Sign, Word};
 
 use super::meaning::{Meanings, machine_type};
+use super::plan::Plan;
 use super::shape::Shape;
 use super::world::{Key, Outcome, Stop, World};
 use super::{Checker, operator, types};
@@ -33,6 +37,8 @@ pub enum Datum<W> {
 pub struct Run<'a, D: World> {
     pub checker: &'a Checker<'a>,
     pub world: &'a D,
+    /// The processors that agree with what has been asked of them so far.
+    pub targets: RefCell<Vec<Target>>,
     /// The nodes of the shape, then those that rules build.
     pub f: Function,
     pub first_built: usize,
@@ -71,7 +77,7 @@ impl<W: Word> Datum<W> {
 }
 
 impl<'a, D: World> Run<'a, D> {
-    pub fn new(checker: &'a Checker<'a>, world: &'a D, shape: Shape) -> Self {
+    pub fn new(checker: &'a Checker<'a>, world: &'a D, plan: &Plan, shape: Shape) -> Self {
         let Shape { f, open_constants, .. } = shape;
         let bits =
             |&constant: &Value| (constant, world.input(Key::Constant(constant), f.nodes[constant].ty).to_width(64));
@@ -79,6 +85,7 @@ impl<'a, D: World> Run<'a, D> {
         Self {
             checker,
             world,
+            targets: RefCell::new(plan.processors.clone()),
             f,
             first_built,
             open,
@@ -110,7 +117,7 @@ impl<'a, D: World> Run<'a, D> {
     /// The variables of a rule, if it matches these arguments.
     pub fn matches(&mut self, id: RuleId, arguments: &[Datum<D::Word>]) -> Outcome<Option<Frame<'a, D::Word>>> {
         let rule = &self.checker.program[id];
-        if rule.features.iter().any(|test| self.world.flag(Key::Feature(test.feature.0)) != test.present) {
+        if rule.features.iter().any(|test| self.has(Feature::ALL[test.feature.0]) != test.present) {
             return Ok(None);
         }
         let frame = Frame { rule: Some(rule), variables: vec![None; rule.variables.len()], locals: Vec::new() };
@@ -359,6 +366,7 @@ impl<'a, D: World> Run<'a, D> {
 
     /// A new node, if it is well typed.
     fn build(&mut self, op: Op, ty: Option<Type>, args: &[Value], imm: u64) -> Outcome<Value> {
+        op.opcode().map_or(Ok(()), |opcode| self.assume_available(opcode, true))?;
         let ty =
             ty.or_else(|| machine_type(op, &args.iter().map(|&arg| self.register_type(arg)).collect::<Vec<_>>(), imm));
         let value = ty.map(|ty| self.f.make(op, ty, args, imm, Loc::default()));

@@ -82,7 +82,8 @@ impl<'a> Solver<'a> {
             (goal, *term) = (goal & variable.equals(*term), variable);
         }
         let names: Vec<_> = variables[..shown.len()].iter().map(Term::to_string).collect();
-        let fix = |(term, (_, value)): (&Term, &(_, u64))| format!("(assert (= {term} (_ bv{value} {})))\n", term.width());
+        let fix =
+            |(term, (_, value)): (&Term, &(_, u64))| format!("(assert (= {term} (_ bv{value} {})))\n", term.width());
         let values: String = variables[shown.len()..].iter().zip(fixed).map(fix).collect();
         let check = format!("(check-sat-using (try-for {TACTIC} {}))", timeout.as_millis());
         // The names are part of the question, and so of its key in the cache.

@@ -1,6 +1,7 @@
 //! Where a check gets all that its shape leaves open: random numbers when fuzzing, variables when proving.
 
 use wavelift_ir::{Type, Value};
+use wavelift_isa::Feature;
 use wavelift_semantics::Word;
 
 /// The source of inputs, and the judge of conditions on them.
@@ -84,6 +85,6 @@ pub enum Key {
     Property(Value, &'static str),
     /// A bit of the float mode, or another setting of the kernel or the engine.
     Setting(&'static str),
-    /// Whether the processor has the feature of this number.
-    Feature(usize),
+    /// Whether the processor has a feature.
+    Feature(Feature),
 }

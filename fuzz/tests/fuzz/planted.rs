@@ -35,7 +35,7 @@ const FAULTS: [(&str, Fault); 32] = [
     ("narrow-comparison", Change(32, 33)),
     ("packed-workitem-id", Change(10, 9)),
     ("exp", Change(0x32a5_705f, 0)),
-    ("workgroup-fence", Change(0xc07f, 0xc17f)),
+    ("fence", Change(0xc07f, 0xc17f)),
     ("shift-of-non-negative", DropGuard(0)),
     ("float-multiply-by-one", DropGuard(1)),
     ("divide-by-constant", DropGuard(1)),

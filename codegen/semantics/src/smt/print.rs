@@ -26,7 +26,8 @@ impl Smt {
     /// time, and a chain of definitions in quadratic time.
     pub fn assertion(&self, goal: Term, beside: &[Term]) -> String {
         let (declarations, terms) = self.declare(&[beside, &[goal]].concat());
-        let bindings: String = terms.iter().map(|(id, _, expression)| format!("(let (({id} {expression}))\n")).collect();
+        let bindings: String =
+            terms.iter().map(|(id, _, expression)| format!("(let (({id} {expression}))\n")).collect();
         format!("{declarations}(assert {bindings}(= {goal} #b1){})\n", ")".repeat(terms.len()))
     }
 

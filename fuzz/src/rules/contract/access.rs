@@ -1,7 +1,7 @@
 //! Generic operations and instructions that touch memory, in one form.
 
 use wavelift_ir::{AddressSpace, Op, Type, Value, field};
-use wavelift_isa::{AccessKind, Field, Format, Info, Part, Slot, field as modifier};
+use wavelift_isa::{AccessKind, Feature, Field, Format, Info, Part, Slot, field as modifier};
 use wavelift_semantics::Sign::{Signed, Unsigned};
 use wavelift_semantics::Word;
 
@@ -9,9 +9,16 @@ use crate::rules::meaning::{join, no_meaning};
 use crate::rules::run::Run;
 use crate::rules::world::{Outcome, Place, World, ensure};
 
-/// The bits of LLVM's buffer policy word, and the modifiers that they are.
-const POLICY: [(u64, Field); 3] = [(1, modifier::SC0), (2, modifier::NT), (16, modifier::SC1)];
-/// The scope of a load or a store, by its bits sc1 and sc0.
+/// The modifiers that LLVM's buffer policy word holds, each with its lowest bit there. No family has them all.
+const POLICY: [(u32, Field); 6] = [
+    (0, modifier::SC0),
+    (1, modifier::NT),
+    (2, modifier::DLC),
+    (4, modifier::SC1),
+    (0, modifier::TH),
+    (3, modifier::CACHE_SCOPE),
+];
+/// The scopes, narrowest first, as two modifier bits number them.
 const SCOPES: [&str; 4] = ["wavefront", "workgroup", "agent", "system"];
 
 /// One access by one lane.
@@ -127,16 +134,16 @@ impl<D: World> Run<'_, D> {
         };
         let (mut start, mut buffer) = (number(&vector), Vec::new());
         if info.format == Format::Mubuf {
-            let policy = POLICY.iter().map(|(bit, field)| bit * field.get(node.imm)).sum();
+            let policy = POLICY.iter().map(|(bit, field)| field.get(node.imm) << bit).sum();
             buffer = base.iter().chain(&scalar).copied().chain([self.int(policy)]).collect();
         } else {
             start = start + number(&base) + number(&scalar);
         }
         let offsets = match u64::from(shape.stride) {
-            0 => vec![self.offset(value, info.format, start)?],
+            0 => vec![self.offset(value, info.format, start, shape.bytes.into())?],
             stride => [modifier::OFFSET0, modifier::OFFSET1].map(|field| self.int(field.get(node.imm) * stride)).into(),
         };
-        let (bytes, mut fields) = (u32::from(shape.bytes), fields_of(info, node.imm));
+        let (bytes, mut fields) = (u32::from(shape.bytes), self.fields_of(info, node.imm));
         let mut data = [first, second];
         let update = match shape.kind {
             AccessKind::Atomic => Some(update(info, &mut fields, &mut data).ok_or_else(|| no_meaning(node.op))?),
@@ -155,7 +162,7 @@ impl<D: World> Run<'_, D> {
     }
 
     /// The `:offset` of an instruction, which must fit its encoding.
-    fn offset(&self, value: Value, format: Format, start: D::Word) -> Outcome<D::Word> {
+    fn offset(&self, value: Value, format: Format, start: D::Word, bytes: u64) -> Outcome<D::Word> {
         let offset = self.immediate(value).low(modifier::OFFSET.width).extend(Signed, 64);
         let (sign, width) = match format {
             Format::Smem => (Signed, 21),
@@ -166,7 +173,7 @@ impl<D: World> Run<'_, D> {
         let fits = offset.low(width).extend(sign, 64).equals(offset);
         let is_followed = match format {
             // The scalar unit drops the low bits of each part.
-            Format::Smem => offset.low(2).is(0),
+            Format::Smem => (offset & self.int(bytes.min(4) - 1)).is(0),
             // The aperture is chosen before the offset is added.
             Format::Flat => start.bits(32, 32).equals((start + offset).bits(32, 32)),
             _ => self.truth(true),
@@ -177,29 +184,50 @@ impl<D: World> Run<'_, D> {
         }
         Ok(offset)
     }
-}
 
-/// The fields of the generic access that an instruction is.
-fn fields_of(info: &Info, mods: u64) -> u64 {
-    let in_space = |space: AddressSpace| field::SPACE.of(space.0.into());
-    let [sc0, sc1] = [modifier::SC0, modifier::SC1].map(|field| field.get(mods) as usize);
-    let is_update = info.access.is_some_and(|access| access.kind == AccessKind::Atomic);
-    let scope = match info.format {
-        // Only one workgroup sees LDS.
-        Format::Ds => "system",
-        _ if is_update => SCOPES[2 + sc1],
-        _ => SCOPES[2 * sc1 + sc0],
-    };
-    let ordered = named(field::ORDER, "monotonic") | field::VOLATILE.of((scope == "system" || is_update).into());
-    let ordering = named(field::SCOPE, scope) | if modifier::ORDERED.is_set(mods) { ordered } else { 0 };
-    match info.format {
-        // The scalar cache sees no writes.
-        Format::Smem => in_space(AddressSpace::CONSTANT) | field::ALIGN.of(2),
-        Format::Mubuf => in_space(AddressSpace::BUFFER),
-        Format::Ds => in_space(AddressSpace::LOCAL) | ordering,
-        Format::Flat => in_space(AddressSpace::FLAT) | ordering,
-        Format::Scratch => in_space(AddressSpace::PRIVATE) | ordering,
-        _ => in_space(AddressSpace::GLOBAL) | ordering,
+    /// The fields of the generic access that an instruction is.
+    fn fields_of(&self, info: &Info, mods: u64) -> u64 {
+        let in_space = |space: AddressSpace| field::SPACE.of(space.0.into());
+        let is_update = info.access.is_some_and(|access| access.kind == AccessKind::Atomic);
+        let scope = self.scope(info, mods);
+        let ordered = named(field::ORDER, "monotonic") | field::VOLATILE.of((scope == "system" || is_update).into());
+        let ordering = named(field::SCOPE, scope) | if modifier::ORDERED.is_set(mods) { ordered } else { 0 };
+        match info.format {
+            // The scalar cache sees no writes.
+            Format::Smem => {
+                in_space(AddressSpace::CONSTANT)
+                    | field::ALIGN.of(info.access.map_or(0, |access| access.bytes.ilog2().min(2)).into())
+            }
+            Format::Mubuf => in_space(AddressSpace::BUFFER),
+            Format::Ds => in_space(AddressSpace::LOCAL) | ordering,
+            Format::Flat => in_space(AddressSpace::FLAT) | ordering,
+            Format::Scratch => in_space(AddressSpace::PRIVATE) | ordering,
+            _ => in_space(AddressSpace::GLOBAL) | ordering,
+        }
+    }
+
+    /// Who sees an instruction's access as atomic.
+    fn scope(&self, info: &Info, mods: u64) -> &'static str {
+        let [sc0, sc1, wide] =
+            [modifier::SC0, modifier::SC1, modifier::CACHE_SCOPE].map(|field| field.get(mods) as usize);
+        let kind = info.access.map(|access| access.kind);
+        let first_cache = || SCOPES[usize::from(self.has(Feature::Cumode))];
+        match kind {
+            // Only one workgroup sees LDS, and no one writes what the scalar unit reads.
+            _ if matches!(info.format, Format::Ds | Format::Smem | Format::Mubuf) => "system",
+            Some(AccessKind::Atomic) if self.has(Feature::HasScopeBits) => SCOPES[2 + sc1],
+            _ if self.has(Feature::HasScopeBits) => SCOPES[2 * sc1 + sc0],
+            _ if self.has(Feature::HasCacheScopes) => {
+                if wide == 0 {
+                    first_cache()
+                } else {
+                    SCOPES[wide]
+                }
+            }
+            // These caches write through.
+            Some(AccessKind::Load) if sc0 == 0 => first_cache(),
+            _ => "system",
+        }
     }
 }
 
@@ -207,10 +235,10 @@ fn fields_of(info: &Info, mods: u64) -> u64 {
 fn update<W: Word>(info: &Info, fields: &mut u64, data: &mut [Vec<W>; 2]) -> Option<Update<W>> {
     let bits = 8 * u32::from(info.access?.bytes);
     let has = |word: &str| info.name.split('_').any(|part| part == word);
-    if has("cmpswap") || has("cmpst") {
+    if has("cmpswap") || has("cmpst") || has("cmpstore") {
         let both = data.concat();
         let [low, high] = [0, bits].map(|at| join(&both, at, bits));
-        let (expected, new) = if info.format == Format::Ds { (low, high) } else { (high, low) };
+        let (expected, new) = if has("cmpst") { (low, high) } else { (high, low) };
         data[0] = vec![new];
         return Some(Update::Exchange(expected));
     }
@@ -228,7 +256,7 @@ fn update<W: Word>(info: &Info, fields: &mut u64, data: &mut [Vec<W>; 2]) -> Opt
         word => field::RMW.values.contains(&word).then_some(word),
     })?;
     // Over PCIe only exchanges and additions are atomic.
-    let leaves_device = info.format != Format::Ds && *fields & field::SCOPE.mask() == named(field::SCOPE, "system");
+    let leaves_device = info.format != Format::Ds;
     *fields |= named(field::RMW, name) | field::COARSE.of((leaves_device && !["xchg", "add"].contains(&name)).into());
     Some(Update::Compute(float.unwrap_or(Type::int(bits))))
 }

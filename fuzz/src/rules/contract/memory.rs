@@ -32,7 +32,9 @@ impl<D: World> Run<'_, D> {
         for access in &accesses {
             ensure(access.kind == original.kind, "it turns one kind of access into another")?;
             ensure(reaches(&original, access), "the result goes to the wrong memory")?;
-            let promised = access.fields & PROMISES & !original.fields == 0;
+            // Within the device, fine-grained memory is like any other.
+            let granted = original.fields | field::COARSE.of(field::SCOPE.is_set(original.fields).into());
+            let promised = access.fields & PROMISES & !granted == 0;
             ensure(promised, "the result relies on a promise that the pattern does not make")?;
             let is_plain = |access: &Access<_>| !field::ORDER.is_set(access.fields);
             ensure(!is_plain(access) || is_plain(&original), "the result is not atomic")?;

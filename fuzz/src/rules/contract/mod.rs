@@ -39,6 +39,11 @@ impl<'a, D: World> Run<'a, D> {
         let (program, root) = (self.checker.program, roots[0]);
         let term = program[rule].term;
         let entry = Entry::of(program, term).expect("a shape is for one of the engine's terms");
+        self.f
+            .nodes
+            .values()
+            .filter_map(|node| node.op.opcode())
+            .try_for_each(|opcode| self.assume_available(opcode, false))?;
         let mut arguments: Vec<_> = roots.iter().map(|&root| Datum::Value(root)).collect();
         if program[term].parameters[0].sort == Sort::Int {
             let scalar = self.world.flag(Key::Setting("bank is sgpr"));

@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use wavelift_ir::{Op, Type, Value, field};
-use wavelift_isa::{Field, field as modifier};
+use wavelift_isa::{Feature, Field, field as modifier};
 use wavelift_semantics::Word;
 use wavelift_semantics::generic::Lane;
 
@@ -16,6 +16,8 @@ use crate::rules::world::{Key, Outcome, Place, World, ensure};
 
 /// The bits of each work-item id in the register that packs all three.
 const ID_BITS: u32 = 10;
+/// The place and the width of the wave's number in `wave_info`.
+const WAVE_ID: (u32, u32) = (25, 5);
 const LANE_BITS: u32 = 6;
 const AXES: [&str; 3] = ["work-item x", "work-item y", "work-item z"];
 
@@ -34,6 +36,7 @@ enum Kind {
     Push,
     Swizzle,
     Dpp,
+    OtherRow,
 }
 
 impl<D: World> Run<'_, D> {
@@ -41,10 +44,10 @@ impl<D: World> Run<'_, D> {
     pub(super) fn across(&mut self, value: Value, place: Place) -> Outcome<Option<Lanes<D::Word>>> {
         let node = self.f.nodes[value];
         let axis = field::AXIS.get(node.imm);
-        let input = |name| field::INPUT.of(field::INPUT.values.iter().position(|own| *own == name).unwrap_or(0) as u64);
         let words = match node.op {
-            Op::KERNARG_SEGMENT | Op::DISPATCH_PACKET => self.launch_register(input(node.op.name()), node.ty, place),
-            Op::WORKGROUP_ID => self.launch_register(input("workgroup_x") + axis, node.ty, place),
+            Op::KERNARG_SEGMENT | Op::DISPATCH_PACKET => vec![self.handed(node.op.name(), 64)],
+            Op::WORKGROUP_ID => vec![self.workgroup_id(axis)],
+            Op::WAVE_ID => vec![self.handed("wave_info", 32).bits(WAVE_ID.0, WAVE_ID.1).to_width(32)],
             Op::WORKITEM_ID => {
                 // The engine asks the hardware for every id that a kernel reads.
                 self.world.assume(self.truth(axis <= self.last_workitem_axis()))?;
@@ -52,7 +55,7 @@ impl<D: World> Run<'_, D> {
             }
             Op::BALLOT => {
                 let condition = self.f.args(value)[0];
-                let bits = (self.mask(condition, place)? & self.exec()).low(node.ty.bits());
+                let bits = (self.mask(condition, place)? & self.exec()?).low(node.ty.bits());
                 return Ok(Some(Rc::from([Lane { bits, poison: self.value(condition, place)?[0].poison }])));
             }
             _ => return permute(node.op).map(|(kind, data)| self.permuted(value, kind, data, place)).transpose(),
@@ -62,19 +65,31 @@ impl<D: World> Run<'_, D> {
 
     pub(super) fn launch_register(&self, imm: u64, ty: Type, place: Place) -> Vec<D::Word> {
         let name = field::INPUT.values[field::INPUT.get(imm) as usize];
-        let words = match (name, self.checker.program.feature("hasPackedWorkitemIds")) {
-            ("workitem_ids", Some(packed))
-                if self.world.flag(Key::Feature(packed.0)) && self.last_workitem_axis() > 0 =>
-            {
-                let mut ids: Vec<_> =
-                    (0..=self.last_workitem_axis()).map(|axis| self.workitem_id(axis, place)).collect();
-                ids.push(self.world.input(Key::Hardware(name, place), Type::I32));
-                ids
+        let is_packed = || self.has(Feature::HasPackedWorkitemIds);
+        let words = match name {
+            "workitem_ids" if is_packed() && self.last_workitem_axis() > 0 => {
+                let ids = (0..=self.last_workitem_axis()).map(|axis| self.workitem_id(axis, place));
+                ids.chain([self.world.input(Key::Hardware(name, place), Type::I32)]).collect()
             }
-            ("workitem_ids", _) => vec![self.workitem_id(0, place).to_width(32)],
-            _ => vec![self.world.input(Key::Hardware(name, Place::HERE), Type::int(ty.bits()))],
+            "workitem_ids" => vec![self.workitem_id(0, place).to_width(32)],
+            "workitem_y" | "workitem_z" if !is_packed() => {
+                vec![self.workitem_id(if name == "workitem_y" { 1 } else { 2 }, place).to_width(32)]
+            }
+            "workgroup_y" | "workgroup_z" if self.has(Feature::HasArchitectedSgprs) => {
+                vec![self.workgroup_id(1).low(16), self.workgroup_id(2).low(16)]
+            }
+            _ => vec![self.handed(name, ty.bits())],
         };
         (0..ty.dwords()).map(|index| join(&words, 32 * index, 32)).collect()
+    }
+
+    fn handed(&self, name: &'static str, width: u32) -> D::Word {
+        self.world.input(Key::Hardware(name, Place::HERE), Type::int(width))
+    }
+
+    fn workgroup_id(&self, axis: u64) -> D::Word {
+        let id = self.handed(["workgroup_x", "workgroup_y", "workgroup_z"][axis as usize], 32);
+        if axis > 0 && self.has(Feature::HasArchitectedSgprs) { id.low(16).to_width(32) } else { id }
     }
 
     fn workitem_id(&self, axis: u64, place: Place) -> D::Word {
@@ -96,6 +111,10 @@ impl<D: World> Run<'_, D> {
             Kind::Numbered => self.control(value, 1, place)?.low(LANE_BITS),
             Kind::Pull | Kind::Push => (self.control(value, 0, place)? + offset).bits(2, LANE_BITS),
             Kind::Swizzle => offset,
+            Kind::OtherRow => {
+                let (low, high) = (self.control(value, data + 1, place)?, self.control(value, data + 2, place)?);
+                low.below(high).below(self.truth(of(field::FETCH_INACTIVE, modifier::OP_SEL) & 1 == 1))
+            }
             Kind::Dpp => self.int(
                 field::CONTROL.of(of(field::CONTROL, modifier::DPP_CTRL))
                     | field::ROWS.of(of(field::ROWS, modifier::ROW_MASK))
@@ -112,6 +131,15 @@ impl<D: World> Run<'_, D> {
             Kind::Numbered if is_machine => moved,
             Kind::Numbered => moved.iter().map(|lane| lane.poison_if(!found)).collect(),
             Kind::Pull | Kind::Push | Kind::Swizzle => select(found, &moved, &zeros),
+            Kind::OtherRow => {
+                let old = self.lanes_of_operand(value, if is_machine { 3 } else { 0 }, place)?;
+                let fills = if is_machine {
+                    modifier::OP_SEL.get(node.imm) & 2 != 0
+                } else {
+                    field::ZERO_FILL.is_set(node.imm)
+                };
+                select(found, &moved, if fills { &zeros } else { &old })
+            }
             Kind::Dpp => {
                 let old = self.lanes_of_operand(value, 1 - data, place)?;
                 let missing = if of(field::ZERO_FILL, modifier::BOUND_CTRL) == 1 { &zeros } else { &old };
@@ -158,6 +186,8 @@ fn permute(op: Op) -> Option<(Kind, usize)> {
         "bpermute" | "ds_bpermute_b32" => (Kind::Pull, 1),
         "permute" | "ds_permute_b32" => (Kind::Push, 1),
         "swizzle" | "ds_swizzle_b32" => (Kind::Swizzle, 0),
+        "permlanex16" => (Kind::OtherRow, 1),
+        "v_permlanex16_b32" => (Kind::OtherRow, 0),
         "dpp" => (Kind::Dpp, 1),
         "v_mov_b32_dpp" => (Kind::Dpp, 0),
         _ => return None,

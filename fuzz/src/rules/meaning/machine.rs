@@ -4,7 +4,7 @@
 //! in an SGPR, or a lane's bit of a mask. A copy keeps the value, and one to SGPRs or SCC needs it to be uniform.
 
 use wavelift_ir::{Kind, Op, Type, Value, field};
-use wavelift_isa::{Accepts, FloatMode, Form, Opcode, OperandInfo, Unit, ValueKind, field as modifier};
+use wavelift_isa::{Accepts, Feature, FloatMode, Form, Opcode, OperandInfo, ValueKind, field as modifier};
 use wavelift_semantics::Word;
 use wavelift_semantics::machine::{Inputs, Instruction};
 
@@ -54,7 +54,7 @@ pub fn machine_type(op: Op, args: &[Type], imm: u64) -> Option<Type> {
         }
         (Op::COLLECT, [_, ..]) => Type::sgprs(args.iter().map(dwords).sum()),
         (Op::INPUT, _) => match *field::INPUT.values.get(field::INPUT.get(imm) as usize)? {
-            "workitem_ids" => Type::vgprs(1),
+            name if name.starts_with("workitem") => Type::vgprs(1),
             "dispatch_packet" | "kernarg_segment" => Type::sgprs(2),
             _ => Type::sgprs(1),
         },
@@ -68,9 +68,7 @@ impl<D: World> Run<'_, D> {
         let node = &self.f.nodes[value];
         match node.ty {
             ty if self.is_machine(value) || node.op == Op::CONST || ty == Type::VOID => ty,
-            Type::I1 if self.is_uniform(value) && self.world.flag(Key::Property(value, "0 or 1 in an SGPR")) => {
-                Type::sgprs(1)
-            }
+            Type::I1 if self.is_in_sgprs(value) => Type::sgprs(1),
             Type::I1 => Type::MASK,
             ty => Type::vgprs(ty.dwords()),
         }
@@ -114,19 +112,21 @@ impl<D: World> Run<'_, D> {
     /// A condition as a mask for the whole wave. Other lanes have any bit, unless they are active and it is uniform.
     pub fn mask(&mut self, value: Value, place: Place) -> Outcome<D::Word> {
         match self.f.nodes[value].op {
-            Op::EXEC => return Ok(self.exec()),
+            Op::EXEC => return self.exec(),
             Op::IN_MASK => return self.mask(self.f.args(value)[0], place),
             _ if self.is_wave_word(value) => return Ok(join(&self.dwords(value, place)?, 0, 64)),
             _ => {}
         }
-        let agreeing = if self.is_uniform(value) { self.exec() } else { self.own_lane(place) };
+        let agreeing = if self.is_uniform(value) { self.exec()? } else { self.own_lane(place) };
         let others = self.garbage(value, Place::HERE, "other lanes", 0, 64);
         Ok(self.bit(value, place)?.select(others | agreeing, others & !agreeing))
     }
 
     /// The lane that is checked is active.
-    pub fn exec(&self) -> D::Word {
-        self.world.input(Key::Hardware("exec", Place::HERE), Type::I64) | self.own_lane(Place::HERE)
+    pub fn exec(&self) -> Outcome<D::Word> {
+        let lanes = self.int(if self.has(Feature::Wavefrontsize32) { u32::MAX.into() } else { u64::MAX });
+        self.world.assume(!(lanes & self.own_lane(Place::HERE)).is(0))?;
+        Ok(self.world.input(Key::Hardware("exec", Place::HERE), Type::I64) & lanes | self.own_lane(Place::HERE))
     }
 
     fn own_lane(&self, place: Place) -> D::Word {
@@ -147,14 +147,18 @@ impl<D: World> Run<'_, D> {
     pub fn operand(&mut self, user: Value, index: usize, place: Place) -> Outcome<Vec<D::Word>> {
         let (op, arg) = (self.f.nodes[user].op, self.f.args(user)[index]);
         let operand = &op.opcode().ok_or_else(|| no_meaning(op))?.info().uses[index];
-        let (wanted, ty) = (operand_type(operand), self.f.nodes[arg].ty);
+        let wanted = operand_type(operand);
         match self.f.nodes[arg].op {
             Op::OFF => return ensure(operand.optional, "it leaves out an operand that is needed").map(|()| Vec::new()),
             Op::SRC_NEG | Op::SRC_ABS => self.check_modifiers(op, operand, arg)?,
             _ => {}
         }
-        if wanted == Type::sgprs(2) && ty == Type::MASK {
-            return self.mask(arg, place).map(|mask| vec![mask.low(DWORD), mask.bits(DWORD, DWORD)]);
+        // A scalar instruction that is wide enough for a mask reads all of it.
+        if operand.accepts == Accepts::SgprOrConstant
+            && self.register_type(arg) == Type::MASK
+            && (operand.dwords == 2 || self.has(Feature::Wavefrontsize32))
+        {
+            return self.mask(arg, place).map(|mask| split(mask.low(wanted.bits())));
         }
         // The engine has already placed the operands of what a pattern matches.
         if matches!(wanted.kind(), Kind::Sgpr | Kind::Scc) && self.is_built(user) {
@@ -254,12 +258,6 @@ impl<D: World> Run<'_, D> {
 
     fn instruction(&mut self, value: Value, opcode: Opcode, place: Place) -> Outcome<Vec<D::Word>> {
         let (node, info) = (self.f.nodes[value], opcode.info());
-        if let Some(feature) = self.checker.operation(node.op).needs
-            && !self.world.flag(Key::Feature(feature.0))
-        {
-            let fault = format!("it uses `{}` without asking for `{}`", info.name, self.checker.program[feature]);
-            return Err(if self.is_built(value) { Stop::Fault(fault) } else { Stop::Unfit });
-        }
         if node.ty == Type::VOID {
             return Ok(Vec::new());
         }
@@ -283,8 +281,7 @@ impl<D: World> Run<'_, D> {
             !matches!(operand.kind, ValueKind::Bits | ValueKind::Int16 | ValueKind::PackedInt16)
         };
         let mode = if info.uses.iter().chain(info.defs).any(is_float) { self.mode() } else { FloatMode::default() };
-        let state =
-            if info.unit == Unit::Salu { self.exec() } else { self.garbage(value, place, "old register", 0, DWORD) };
+        let state = self.garbage(value, place, "old register", 0, DWORD);
         let inputs = Inputs { uses: &uses, state: &state, form: Form::Full, mods: node.imm, mode };
         let results = meaning.run(&Adversary::new(self, value, place, 0), &inputs);
         self.meanings.flags.extend(results.flag.map(|flag| ((value, place), flag)));
