@@ -1,10 +1,15 @@
 //! The rule checker holds fences and cache bits to its own model. This holds what the rules give to LLVM's code.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
 use wavelift::{Compiler, Emit, Options, Target};
 
+/// One for each way of controlling the caches.
+const PROCESSORS: [&str; 5] = ["gfx900", "gfx90a", "gfx942", "gfx1100", "gfx1200"];
+/// The spellings of a wait for all loads, and for all stores where those are counted apart.
+const WAITS: [&[&str]; 2] = [&["vmcnt(0)", "s_wait_loadcnt"], &["s_waitcnt_vscnt", "s_wait_storecnt"]];
 const SCOPES: [&str; 4] = ["", "syncscope(\"agent\")", "syncscope(\"workgroup\")", "syncscope(\"wavefront\")"];
 
 /// Statements, with the orderings that each may have in the place of `ORDER`.
@@ -38,22 +43,36 @@ fn kernel(statement: &str) -> String {
     )
 }
 
-fn llc(text: &str) -> String {
+fn llc(processor: &str, text: &str) -> String {
     let mut command = Command::new("llc-22");
-    let mut process = command.arg("-mcpu=gfx942").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut process = command.arg(format!("-mcpu={processor}")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     process.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
     String::from_utf8(process.wait_with_output().unwrap().stdout).unwrap()
 }
 
-/// The accesses, cache operations and waits for vector memory, each with its cache bits.
-fn steps(assembly: &str) -> Vec<String> {
-    let step = |line: &str| {
+/// An access, a cache operation or a wait.
+#[derive(Debug)]
+struct Step<'a> {
+    name: &'a str,
+    bits: Vec<&'a str>,
+    /// The position of its `scope:` among the wider ones.
+    scope: Option<usize>,
+}
+
+impl Step<'_> {
+    fn does_all_of(&self, other: &Self) -> bool {
+        self.name == other.name && self.scope >= other.scope && other.bits.iter().all(|bit| self.bits.contains(bit))
+    }
+}
+
+/// The steps of some code. Of its waits, only those that are spelt in one of these ways count.
+fn steps<'a>(assembly: &'a str, waits: &[&str]) -> Vec<Step<'a>> {
+    let step = |line: &'a str| {
         let mut words = line.split_whitespace();
-        let mnemonic = words.next().filter(|word| ["global_", "buffer_"].iter().any(|unit| word.starts_with(unit)));
-        let bits: Vec<_> = words.filter(|word| ["sc0", "sc1", "nt"].contains(word)).collect();
-        mnemonic
-            .map(|mnemonic| format!("{mnemonic} {bits:?}"))
-            .or_else(|| line.contains("vmcnt(0)").then(|| "wait".into()))
+        let name = words.next().filter(|word| ["global_", "buffer_"].iter().any(|unit| word.starts_with(unit)));
+        let name = name.or(waits.iter().any(|wait| line.contains(wait)).then_some("wait"))?;
+        let bits = words.filter(|word| ["sc0", "sc1", "glc", "dlc"].contains(word)).collect();
+        Some(Step { name, bits, scope: ["SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS"].iter().position(|scope| line.contains(scope)) })
     };
     assembly.lines().filter_map(step).collect()
 }
@@ -61,20 +80,25 @@ fn steps(assembly: &str) -> Vec<String> {
 #[test]
 #[ignore = "needs llc-22"]
 fn every_step_that_llvm_takes_is_taken_in_its_order() {
-    let mut compiler = Compiler::new(Options::new(Target::parse("gfx942").unwrap()));
-    for (template, orderings) in STATEMENTS {
-        for statement in orderings
-            .iter()
-            .flat_map(|order| SCOPES.map(|scope| template.replace("ORDER", &format!("{scope} {order}"))))
-        {
-            let text = kernel(&statement);
-            let ours = steps(&String::from_utf8(compiler.compile(&text, Emit::Assembly).unwrap().bytes).unwrap());
-            let (theirs, mut rest) = (steps(&llc(&text)), ours.iter());
-            assert!(theirs.len() >= 2, "{statement}: {theirs:?}");
-            assert!(
-                theirs.iter().all(|step| rest.any(|own| own == step)),
-                "{statement}\nLLVM: {theirs:?}\nours: {ours:?}"
-            );
+    let mut lacking = Vec::new();
+    for processor in PROCESSORS {
+        let mut compiler = Compiler::new(Options::new(Target::parse(processor).unwrap()));
+        for (template, orderings) in STATEMENTS {
+            let ordered = |order| SCOPES.map(|scope| template.replace("ORDER", &format!("{scope} {order}")));
+            for statement in orderings.iter().flat_map(ordered).collect::<BTreeSet<_>>() {
+                let text = kernel(&statement);
+                let ours = String::from_utf8(compiler.compile(&text, Emit::Assembly).unwrap().bytes).unwrap();
+                let theirs = llc(processor, &text);
+                for waits in WAITS {
+                    let (ours, theirs) = (steps(&ours, waits), steps(&theirs, waits));
+                    assert!(theirs.len() >= 2, "{processor}: {statement}: {theirs:?}");
+                    let mut rest = ours.iter();
+                    if let Some(step) = theirs.iter().find(|step| !rest.any(|own| own.does_all_of(step))) {
+                        lacking.push(format!("{processor}: {statement}: {step:?} of {waits:?}"));
+                    }
+                }
+            }
         }
     }
+    assert!(lacking.is_empty(), "{}", lacking.join("\n"));
 }
