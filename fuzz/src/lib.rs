@@ -1,5 +1,6 @@
 //! Fuzzing and proofs for wavelift.
 
+pub mod expressions;
 pub mod kernels;
 mod random;
 pub mod rules;

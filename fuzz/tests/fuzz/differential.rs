@@ -3,31 +3,68 @@
 use wavelift::emulator::{Arg, CodeObject, Launch, interpret};
 use wavelift::ir::Module;
 use wavelift::{Compiler, Emit, OptLevel, Options, Target};
+use wavelift_fuzz::expressions::{BYTES_PER_WORKITEM, random_expressions};
 use wavelift_fuzz::kernels::{RESULTS, random_kernel};
 
 /// A full wave and a part of one.
 const WORKITEMS: u32 = 70;
 
+/// Seeds take turns among these, and among the levels.
+const TARGETS: [(&str, &str); 7] = [
+    ("gfx942", "+xnack"),
+    ("gfx942", "-xnack"),
+    ("gfx900", "-xnack"),
+    ("gfx90a", "+xnack"),
+    ("gfx1100", "+wavefrontsize32"),
+    ("gfx1100", "+wavefrontsize64"),
+    ("gfx1200", "+wavefrontsize32"),
+];
+const LEVELS: [OptLevel; 5] = [OptLevel::O0, OptLevel::O1, OptLevel::O1, OptLevel::O1, OptLevel::O2];
+
+type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
+
 #[test]
 fn compiled_control_flow_agrees_with_the_interpreter() {
-    let target = Target::parse("gfx942").unwrap();
-    let mut compilers = [OptLevel::O0, OptLevel::O1, OptLevel::O1, OptLevel::O1, OptLevel::O2]
-        .map(|level| Compiler::new(Options { level, verify: true, ..Options::new(target) }));
-    let faults = (0..crate::cases(300)).filter_map(|seed| {
+    for_seeds("control", |seed| {
         let module = Module { functions: vec![random_kernel(seed, 2 + seed as usize % 24)], ..Module::default() };
-        let fault = compare(&mut compilers[seed as usize % 5], &module, seed as u32).err()?;
-        let path = format!("{}/random-{seed}.wl", env!("CARGO_TARGET_TMPDIR"));
-        std::fs::write(&path, module.to_string()).unwrap();
-        Some(format!("{path}: {fault}"))
+        let results = Arg::zeros(WORKITEMS as usize * RESULTS * size_of::<u32>());
+        (module.to_string(), Launch::new("random", [1; 3], [WORKITEMS, 1, 1]).arg(results).arg(seed as u32))
+    });
+}
+
+#[test]
+fn compiled_arithmetic_agrees_with_the_interpreter() {
+    for_seeds("arithmetic", |seed| {
+        let (results, input) =
+            (Arg::zeros(WORKITEMS as usize * BYTES_PER_WORKITEM), seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let launch = Launch::new("random", [1; 3], [WORKITEMS, 1, 1]).arg(results).arg((input >> (seed % 64)) as u32);
+        (random_expressions(seed, 4 + seed as usize % 60), launch.arg(input))
+    });
+}
+
+/// Fails with the first few seeds that go wrong, whose kernels are saved.
+fn for_seeds(name: &str, case: impl Fn(u64) -> (String, Launch)) {
+    let faults = (0..crate::cases(300)).filter_map(|seed| {
+        let ((processor, features), level) =
+            (TARGETS[seed as usize % TARGETS.len()], LEVELS[seed as usize % LEVELS.len()]);
+        let target = Target::parse(processor).unwrap().with_features(features).unwrap();
+        let tight = seed % 11 == 0;
+        let (max_vgprs, max_sgprs) = (tight.then_some(16), tight.then_some(32));
+        let (text, launch) = case(seed);
+        let fault =
+            compare(Options { level, verify: true, max_vgprs, max_sgprs, ..Options::new(target) }, &text, &launch)
+                .err()?;
+        let path = format!("{}/{name}-{seed}.txt", env!("CARGO_TARGET_TMPDIR"));
+        std::fs::write(&path, text).unwrap();
+        Some(format!("{path} on {processor} {features} at {level:?}, budgets {max_vgprs:?} {max_sgprs:?}: {fault}"))
     });
     let faults: Vec<_> = faults.take(20).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
-fn compare(compiler: &mut Compiler, module: &Module, input: u32) -> Result<(), Box<dyn std::error::Error>> {
-    let code = CodeObject::load(&compiler.compile_module(module.clone(), Emit::CodeObject)?.bytes)?;
-    let results = Arg::zeros(WORKITEMS as usize * RESULTS * size_of::<u32>());
-    let launch = Launch::new("random", [1; 3], [WORKITEMS, 1, 1]).arg(results).arg(input);
-    let agree = code.run(&launch)?.buffers == interpret(module, &code.target(), &launch)?.buffers;
-    if agree { Ok(()) } else { Err("the results differ".into()) }
+fn compare(options: Options, text: &str, launch: &Launch) -> Outcome<()> {
+    let (target, mut compiler) = (options.target, Compiler::new(options));
+    let code = CodeObject::load(&compiler.compile(text, Emit::CodeObject)?.bytes)?;
+    let (found, expected) = (code.run(launch)?.buffers, interpret(&compiler.read(text)?, &target, launch)?.buffers);
+    if found == expected { Ok(()) } else { Err("the results differ".into()) }
 }
