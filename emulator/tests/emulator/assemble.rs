@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use wavelift_emulator::{Arg, Check, CodeObject, Launch, Outcome, Result};
-use wavelift_isa::{Inst, Target};
+use wavelift_isa::{Dual, Family, Feature, Inst, Target};
 
 /// The address of the first instruction.
 pub const ENTRY: usize = 0x500;
@@ -11,7 +11,7 @@ const DESCRIPTOR: usize = 0x4c0;
 /// Leaves the buffer's address in `s[4:5]`, the lane's number in `v0` and four times that in `v1`.
 const PROLOGUE: &str = "s_load_dwordx2 s[4:5], s[0:1], 0x0; v_lshlrev_b32_e32 v1, 2, v0; s_waitcnt lgkmcnt(0)";
 
-/// The kernel `k`, which takes one buffer. It has 26 SGPRs, 32 VGPRs, 32 AGPRs, 512 bytes of LDS and 16 of scratch, and
+/// The kernel `k`, which takes one buffer. On gfx942 it has 26 SGPRs, 32 VGPRs, 32 AGPRs, 512 bytes of LDS and 16 of scratch, and
 /// starts with the argument segment in `s[0:1]` and its workgroup's id in `s2`.
 pub struct Kernel {
     pub code: Vec<u8>,
@@ -22,15 +22,41 @@ pub struct Kernel {
 impl Kernel {
     /// `body` has instructions parted by semicolons. They run behind [`PROLOGUE`] and before an `s_endpgm`.
     pub fn new(body: &str) -> Self {
-        let (target, mut code) = (Target::parse("gfx942").unwrap(), Vec::new());
-        for line in format!("{PROLOGUE}; {body}; s_endpgm").split(';').map(str::trim).filter(|line| !line.is_empty()) {
-            let inst: Inst = line.parse().unwrap_or_else(|error| panic!("{line}: {error}"));
-            wavelift_isa::encode(&inst, &target, &mut code).unwrap_or_else(|error| panic!("{line}: {error}"));
-        }
+        Self::on("gfx942", body)
+    }
+
+    /// The same for a processor, which may have a comma and features behind it.
+    pub fn on(processor: &str, body: &str) -> Self {
+        let (name, features) = processor.split_once(',').unwrap_or((processor, ""));
+        let target = Target::parse(name).unwrap().with_features(features).unwrap();
         let mut descriptor = [0; 16];
         descriptor[..5].copy_from_slice(&[512, 16, 8, 0, (ENTRY - DESCRIPTOR) as u32]);
-        descriptor[11..15].copy_from_slice(&[7, 0xaf_00c7, 0x85, 0x8]);
-        Self { code, target, descriptor }
+        let (offset, size32) = (7 * u32::from(target.has(Feature::HasMatrixCores)), u32::from(target.wave_size() == 32));
+        let (settings, prologue) = match target.family() {
+            Family::Gfx9 => ([offset, 0xaf_00c7, 0x85, 0x8], PROLOGUE.into()),
+            _ => ([0, 0x400f_0007, 0x9f, size32 << 10 | 0x8], PROLOGUE.replace("dwordx2", "b64")),
+        };
+        descriptor[11..15].copy_from_slice(&settings);
+        let mut kernel = Self { code: Vec::new(), target, descriptor };
+        kernel.assemble(&format!("{prologue}; {body}; s_endpgm"));
+        kernel
+    }
+
+    /// Replaces all of its code.
+    pub fn assemble(&mut self, text: &str) {
+        let Self { code, target, .. } = self;
+        code.clear();
+        for line in text.split(';').map(str::trim).filter(|line| !line.is_empty()) {
+            let mut add = || -> std::result::Result<(), Box<dyn std::error::Error>> {
+                if line.contains("::") {
+                    let pair = Dual::parse(line, target)?.encode(target)?;
+                    code.extend(&pair.word.to_le_bytes()[..pair.bytes.into()]);
+                    return Ok(());
+                }
+                Ok(wavelift_isa::encode(&Inst::parse(line, target)?, target, code)?)
+            };
+            add().unwrap_or_else(|error| panic!("{line}: {error}"));
+        }
     }
 
     pub fn elf(&self) -> Vec<u8> {

@@ -3,6 +3,7 @@
 mod assemble;
 mod checks;
 mod execution;
+mod families;
 mod interpret;
 mod launch_file;
 mod llvm;

@@ -46,22 +46,25 @@ fn kernel(index: usize, operation: Operation, types: &[Type], instruction: &str)
 #[test]
 #[ignore = "needs llc-22 and ld.lld-22"]
 fn llvm_code_for_one_operation_gives_its_result() {
+    let failures: Vec<_> = ["gfx900", "gfx942", "gfx950", "gfx1100", "gfx1200"].into_iter().flat_map(failures_on).collect();
+    assert!(failures.is_empty(), "{} fail: {failures:#?}", failures.len());
+}
+
+fn failures_on(processor: &str) -> Vec<String> {
     let (mut module, mut cases) = (String::new(), Vec::new());
     for (op, ty, types) in signatures().into_iter().filter(|(op, ty, _)| !llvm_is_wrong(*op, *ty)) {
         let Some(instruction) = instruction(op, ty, 0, &types) else { continue };
         let has_floats = types.iter().chain([&ty]).any(|ty| ty.is_float());
-        // To divide in f32 LLVM turns denormals on with `s_setreg`, which the instruction tables lack.
-        let sets_mode = op == Op::FDIV && matches!(ty, Type::F32 | Type::BF16);
         // This is integer code that does not flush, which LLVM's IR allows.
         let ignores_mode = op == Op::FPTRUNC && (ty, types[0]) == (Type::F16, Type::F64);
-        for mode in [KEEP, FLUSH].into_iter().filter(|&mode| mode == KEEP || has_floats && !sets_mode && !ignores_mode)
+        for mode in [KEEP, FLUSH].into_iter().filter(|&mode| mode == KEEP || has_floats && !ignores_mode)
         {
             let operation = Operation { op, ty, imm: 0, mode };
             module += &kernel(cases.len(), operation, &types, &instruction);
             cases.push((operation, types.clone()));
         }
     }
-    let object = run_tool("llc-22 -mtriple=amdgcn-amd-amdhsa -mcpu=gfx942 -filetype=obj -o -", module);
+    let object = run_tool(&format!("llc-22 -mtriple=amdgcn-amd-amdhsa -mcpu={processor} -filetype=obj -o -"), module);
     let code = CodeObject::load(&run_tool("ld.lld-22 -shared -o -", object)).unwrap();
 
     let (mut source, mut failures) = (Operands(9), Vec::new());
@@ -74,7 +77,7 @@ fn llvm_code_for_one_operation_gives_its_result() {
             .flat_map(|(_, operands)| (0..SLOTS).map(|slot| operands.get(slot).map_or(0, |operand| operand.1)));
         let buffer = Arg::Buffer(slots.flat_map(u128::to_le_bytes).collect());
         let launch = Launch::new(format!("k{index}"), [1, 1, 1], [WORK_ITEMS as u32, 1, 1]).arg(buffer);
-        let outcome = code.run(&launch).unwrap_or_else(|error| panic!("{operation:?} {types:?}: {error}"));
+        let outcome = code.run(&launch).unwrap_or_else(|error| panic!("{processor} {operation:?} {types:?}: {error}"));
         let bytes = outcome.buffer::<u8>(0).unwrap();
         let results = bytes.as_chunks().0.chunks(SLOTS).map(|record| u128::from_le_bytes(record[SLOTS - 1]));
         let results = results.map(|bits| Scalar::splat(operation.ty.bits(), bits).value());
@@ -84,8 +87,8 @@ fn llvm_code_for_one_operation_gives_its_result() {
             .filter(|((ours, operands), theirs)| !is_allowed(operation, operands, *ours, *theirs));
         let Operation { op, ty, mode, .. } = operation;
         failures.extend(wrong.next().map(|((ours, operands), theirs)| {
-            format!("{op:?} {ty} {operands:x?}, flush {}: {ours:x}, but LLVM's code gives {theirs:x}", mode == FLUSH)
+            format!("{processor} {op:?} {ty} {operands:x?}, flush {}: {ours:x}, but LLVM's code gives {theirs:x}", mode == FLUSH)
         }));
     }
-    assert!(failures.is_empty(), "{} fail: {failures:#?}", failures.len());
+    failures
 }

@@ -55,11 +55,13 @@ fn single(value: f32) -> u64 {
 fn every_alu_instruction_has_a_meaning_that_fills_its_registers() {
     let elsewhere =
         "s_getpc_b64 s_setpc_b64 s_swappc_b64 v_nop v_readfirstlane_b32 v_swap_b32 v_readlane_b32 v_writelane_b32";
+    let is_elsewhere = |name: &str| {
+ elsewhere.split(' ').any(|other| other == name) || ["permlane", "etreg", "sendmsg", "gpr_idx"].iter().any(|part| name.contains(part)) };
     let is_alu = |opcode: &&Opcode| matches!(opcode.info().unit, Unit::Salu | Unit::Valu | Unit::Transcendental);
     for &opcode in Opcode::ALL.iter().filter(is_alu) {
         let name = opcode.info().name;
         let is_defined = wave::is_scalar(opcode) || wave::is_vector(opcode);
-        assert_eq!(is_defined, !elsewhere.split(' ').any(|other| other == name), "{name}");
+        assert_eq!(is_defined, !is_elsewhere(name), "{name}");
     }
     let mut source = Operands(3);
     for case in crate::solver::machine_cases(&mut source, 4) {
@@ -68,10 +70,36 @@ fn every_alu_instruction_has_a_meaning_that_fills_its_registers() {
         assert_eq!(results.value.map(|value| wavelift_semantics::Word::width(&value)), registers, "{}", info.name);
         assert_eq!(
             results.flag.is_some(),
-            info.writes_scc || info.defs.iter().any(|def| def.dwords == 0),
+            info.writes_scc || info.writes_exec || info.defs.iter().any(|def| def.dwords == 0),
             "{}",
             info.name
         );
+    }
+}
+
+#[test]
+fn families_differ() {
+    use Family::{Gfx9, Gfx11, Gfx12};
+    let rows: &[(Family, &str, &[u64], u64)] = &[
+        (Gfx9, "v_mul_f16", &[0x4000, 0x4000], 0x4400),
+        (Gfx11, "v_mul_f16", &[0x4000, 0x4000], 0xdead_4400),
+        (Gfx11, "v_fmac_f16 op_sel:9", &[0x4000_0000, 0x4000, 0x3c00_0000], 0x4500_beef),
+        (Gfx11, "v_alignbit_b32 op_sel:4", &[0, 0x100, 0x8_0000], 1),
+        (Gfx11, "v_max_f32", &[ONE, SIGNALLING], QUIET | 1),
+        (Gfx12, "v_max_f32", &[ONE, SIGNALLING], ONE),
+        (Gfx12, "v_max_f32", &[SIGNALLING, SIGNALLING], QUIET | 1),
+        (Gfx12, "v_maximum_f32", &[ONE, QUIET], QUIET),
+        (Gfx12, "v_minimum_f32", &[0, MINUS_ZERO], MINUS_ZERO),
+        (Gfx11, "v_minmax_i32", &[ONES, 5, 3], 3),
+        (Gfx11, "v_dot4_i32_iu8", &[0xff, 0xff, 0], 255 * 255),
+        (Gfx11, "v_dot4_i32_iu8 neg:2", &[0xff, 0xff, 256], 1),
+        (Gfx9, "v_bitop3_b32 bitop3:54", &[0xf0, 0xcc, 0xaa], 54),
+        (Gfx9, "v_cvt_pk_bf16_f32", &[ONE + 0x1_8000, ONE + 0x8000], 0x3f80_3f82),
+    ];
+    for &(family, text, uses, value) in rows {
+        let uses: Vec<_> = uses.iter().map(|&bits| [bits; LANES]).collect();
+        let results = wave::vector(&instruction(text), family, KEEP, &uses, &[OLD; LANES]).expect(text);
+        assert_eq!(results.value[0], value, "{family:?} {text}");
     }
 }
 

@@ -1,5 +1,5 @@
 ; Each work-item passes its input through LDS to its neighbour in the other wave, and adds up results that come by way
-; of a transcendental, DPP, a lane read and a matrix product.
+; of a transcendental, two selects, DPP, a lane read and a matrix product.
 
 @tile = internal addrspace(3) global [128 x float] poison
 
@@ -17,7 +17,11 @@ define amdgpu_kernel void @k(ptr addrspace(1) %data) #0 {
   %other = load float, ptr addrspace(3) %other.slot
 
   %root = call float @llvm.amdgcn.sqrt.f32(float %other)
-  %next = fadd float %root, 1.0
+  %negative = fcmp olt float %root, 0.0
+  %floored = select i1 %negative, float %own, float %root
+  %huge = fcmp ogt float %floored, 1.0e6
+  %capped = select i1 %huge, float %own, float %floored
+  %next = fadd float %capped, 1.0
   %swapped = call float @llvm.amdgcn.update.dpp.f32(float %next, float %next, i32 177, i32 15, i32 15, i1 false)
   %sum = fadd float %swapped, %own
   %first = call float @llvm.amdgcn.readfirstlane.f32(float %sum)
