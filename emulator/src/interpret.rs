@@ -46,6 +46,12 @@ pub fn interpret(module: &Module, target: &Target, launch: &Launch) -> Result<Ou
     if f.stage > Stage::Legalize {
         return Err(Error::Launch(format!("`{}` is machine IR, and the interpreter runs only generic IR", f.name)));
     }
+    if ![0, target.wave_size()].contains(&f.attributes.wave_size) {
+        let (name, wanted, given) = (&f.name, f.attributes.wave_size, target.wave_size());
+        return Err(Error::Launch(format!(
+            "`{name}` is for waves of {wanted}, but those of {target} have {given} lanes"
+        )));
+    }
     let kernel =
         Kernel { f, launch, target, layout: Layout::new(module, f), order: Order::new(f), plan: Plan::new(f)? };
     let mut dispatch = Dispatch::new(launch, &kernel.layout.signature, target, Memory::default())?;

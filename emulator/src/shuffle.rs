@@ -1,4 +1,4 @@
-//! The patterns by which DPP and `ds_swizzle_b32` move values between lanes.
+//! The patterns by which DPP, permlanes, swizzles and permutes move values between lanes.
 
 use wavelift_isa::{Family, Feature, Target};
 
@@ -66,6 +66,12 @@ pub(crate) fn swizzle(pattern: usize) -> Option<Sources> {
         0x8000..0xc000 => Some(Some(quad_permute(pattern, lane))),
         _ => None,
     })
+}
+
+/// The lane that `lane` reads in a permlane: its nibble of `selects` picks one in the row whose first lane differs from
+/// its own row's by the bit `other_row`.
+pub(crate) fn select_in_row(selects: u64, other_row: usize, lane: usize) -> usize {
+    ((lane - lane % ROW) ^ other_row) + (selects >> (lane % ROW * 4)) as usize % ROW
 }
 
 /// The lane that `lane` names by `address` in `ds_permute_b32` or `ds_bpermute_b32`. GFX11 stays within 32 lanes.

@@ -10,7 +10,7 @@ use super::lanes_of;
 use super::registers::Part;
 use super::wave::Wave;
 use crate::error::{Check, Fault};
-use crate::shuffle::{Dpp, LANES, permute_lane, swizzle};
+use crate::shuffle::{Dpp, LANES, ROW, permute_lane, select_in_row, swizzle};
 
 /// Where one lane's result comes from.
 #[derive(Clone, Copy)]
@@ -35,7 +35,11 @@ impl Wave<'_> {
     pub fn shuffle(&mut self, value: Value) -> Result<(), Fault> {
         let f = self.kernel.f;
         let (sources, args) = (self.sources(value)?, f.args(value));
-        let moved = if matches!(f.nodes[value].op, Op::BPERMUTE | Op::PERMUTE | Op::DPP) { args[1] } else { args[0] };
+        let moved = if matches!(f.nodes[value].op, Op::BPERMUTE | Op::PERMUTE | Op::DPP | Op::PERMLANEX16) {
+            args[1]
+        } else {
+            args[0]
+        };
         for (part, old) in self.registers.read(moved).zip(self.registers.read(args[0])) {
             let gather = |word: fn(&Part) -> &Bits<u128, LANES>, of_poison| {
                 Bits::from_fn(word(&part).width(), |lane| match sources[lane] {
@@ -76,6 +80,16 @@ impl Wave<'_> {
                 let (targets, mut sources) = (addressed()?, [Source::Zero; LANES]);
                 lanes_of(self.active).for_each(|lane| sources[targets[lane]] = Source::Lane(lane));
                 sources
+            }
+            Op::PERMLANEX16 => {
+                let selects = (numbers(3)?.get(first) << 32 | numbers(2)?.get(first)) as u64;
+                let inactive = match field::ZERO_FILL.is_set(imm) {
+                    // What the register holds there is no value of the program.
+                    _ if field::FETCH_INACTIVE.is_set(imm) => Source::Poison,
+                    true => Source::Zero,
+                    false => Source::Old,
+                };
+                array::from_fn(|lane| from(Some(select_in_row(selects, ROW, lane)), inactive))
             }
             Op::SWIZZLE => {
                 let pattern = swizzle(field::CODE.get(imm) as usize).ok_or_else(unknown)?;

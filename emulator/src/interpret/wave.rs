@@ -13,6 +13,8 @@ use super::{Kernel, lanes_of};
 use crate::error::{Check, Fault};
 use crate::shuffle::LANES;
 
+const WORKGROUP_BARRIER: i16 = -1;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
     Running,
@@ -88,7 +90,7 @@ impl<'a> Wave<'a> {
 
     /// Runs one instruction.
     pub fn step(&mut self, memories: &mut Memories) -> Result<(), Fault> {
-        let Kernel { f, launch, layout, .. } = self.kernel;
+        let Kernel { f, launch, target, layout, .. } = self.kernel;
         let value = self.instruction();
         let node = &f.nodes[value];
         let axis = (field::AXIS.get(node.imm) as usize).min(2);
@@ -98,6 +100,14 @@ impl<'a> Wave<'a> {
             Op::UNREACHABLE => return Err(Check::Undefined.fault("it is reached")),
             Op::TRAP => return Err(Check::Trap.fault("the kernel traps")),
             Op::BARRIER => self.state = State::AtBarrier,
+            Op::BARRIER_SIGNAL | Op::BARRIER_WAIT => {
+                if f.as_constant(f.args(value)[0]).map(|number| number as i16) != Some(WORKGROUP_BARRIER) {
+                    return Err(Check::Unsupported.fault("only the workgroup's barrier, -1, is modelled"));
+                }
+                // No wave goes on before all wait, which is one of the orders that a split barrier allows.
+                self.state = if node.op == Op::BARRIER_WAIT { State::AtBarrier } else { State::Running };
+            }
+            Op::WAVE_ID => self.give(node.ty, |_| (first_item / target.wave_size()).into()),
             // Every access is seen by all at once.
             Op::FENCE | Op::WAITCNT | Op::SETPRIO | Op::SCHED_BARRIER => {}
             Op::WORKITEM_ID => self.give(node.ty, |lane| launch.workitem(first_item + lane as u32)[axis].into()),
@@ -121,7 +131,7 @@ impl<'a> Wave<'a> {
             Op::LOAD | Op::STORE | Op::BUFFER_LOAD | Op::BUFFER_STORE => self.transfer(memories, value)?,
             Op::ATOMIC | Op::CMPXCHG => self.update(memories, value)?,
             Op::BALLOT => self.ballot(value),
-            Op::READFIRSTLANE | Op::READLANE | Op::BPERMUTE | Op::PERMUTE | Op::SWIZZLE | Op::DPP => {
+            Op::READFIRSTLANE | Op::READLANE | Op::BPERMUTE | Op::PERMUTE | Op::SWIZZLE | Op::DPP | Op::PERMLANEX16 => {
                 self.shuffle(value)?
             }
             _ => self.compute(value)?,

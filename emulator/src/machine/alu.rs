@@ -9,7 +9,7 @@ use super::action::Action;
 use super::registers::{Registers, lanes};
 use super::site::{Site, unmodelled};
 use crate::error::{Check, Fault};
-use crate::shuffle::{Dpp, LANES, ROW, permute_lane};
+use crate::shuffle::{Dpp, LANES, ROW, permute_lane, select_in_row};
 
 /// The bits of a permlane's `op_sel`: inactive lanes may be read, and otherwise they give 0.
 const FETCH_INACTIVE: u64 = 1;
@@ -121,7 +121,7 @@ pub(super) fn across_lanes(site: &Site, result: Reg, registers: &mut Registers) 
             let (selects, options) =
                 (registers.read(third, 0) << 32 | registers.read(second, 0), field::OP_SEL.get(inst.mods));
             array::from_fn(|lane| {
-                let source = ((lane - lane % ROW) ^ other_row) + (selects >> (lane % ROW * 4)) as usize % ROW;
+                let source = select_in_row(selects, other_row, lane);
                 match is_active(source) || options & FETCH_INACTIVE != 0 {
                     true => registers.read(first, source),
                     false if options & BOUND_CONTROL != 0 => 0,

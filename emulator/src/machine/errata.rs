@@ -150,17 +150,15 @@ impl<'a> Errata<'a> {
             return Err(missing(name, counter, first, site));
         }
 
-        let mask = lane_mask_read(site);
-        match family {
-            Family::Gfx12 if valu => {
-                const EVEN: u128 = u128::MAX / 3;
-                self.exposed |= ((read | read >> 1) & EVEN) * 3;
-            }
-            Family::Gfx11 if valu && (read != 0 || reads_literal(site)) => self.exposed = mask,
-            _ => {}
+        if valu && family == Family::Gfx12 {
+            const EVEN: u128 = u128::MAX / 3;
+            self.exposed |= ((read | read >> 1) & EVEN) * 3;
         }
         // The address that a call saves is ready when the callee starts.
         let unsafe_bits = if site.inst.opcode == Opcode::SSwappcB64 { 0 } else { written & self.exposed };
+        if family == Family::Gfx11 && (unsafe_bits != 0 || valu && (read != 0 || reads_literal(site))) {
+            self.exposed = lane_mask_read(site) & !unsafe_bits;
+        }
         // Only the last write of VCC counts.
         if unsafe_bits & vcc != 0 {
             self.unsafe_writes.retain(|(_, bits, _)| bits & vcc == 0);
@@ -173,9 +171,6 @@ impl<'a> Errata<'a> {
             };
             self.unsafe_writes.retain(|&(_, bits, other)| (bits, other) != (unsafe_bits, counter));
             self.unsafe_writes.push((site, unsafe_bits, counter));
-            if family == Family::Gfx11 {
-                self.exposed = 0;
-            }
         }
         Ok(())
     }

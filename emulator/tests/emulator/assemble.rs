@@ -31,7 +31,8 @@ impl Kernel {
         let target = Target::parse(name).unwrap().with_features(features).unwrap();
         let mut descriptor = [0; 16];
         descriptor[..5].copy_from_slice(&[512, 16, 8, 0, (ENTRY - DESCRIPTOR) as u32]);
-        let (offset, size32) = (7 * u32::from(target.has(Feature::HasMatrixCores)), u32::from(target.wave_size() == 32));
+        let (offset, size32) =
+            (7 * u32::from(target.has(Feature::HasMatrixCores)), u32::from(target.wave_size() == 32));
         let (settings, prologue) = match target.family() {
             Family::Gfx9 => ([offset, 0xaf_00c7, 0x85, 0x8], PROLOGUE.into()),
             _ => ([0, 0x400f_0007, 0x9f, size32 << 10 | 0x8], PROLOGUE.replace("dwordx2", "b64")),

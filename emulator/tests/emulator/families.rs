@@ -45,7 +45,8 @@ fn gives(processor: &str, body: &str, expected: impl Fn(u32) -> u32) {
 
 #[test]
 fn each_family_counts_in_its_own_way() {
-    let waits = |processor, pair, cure, too_little: &[&str]| needs(processor, pair, cure, too_little, Check::MissingWait);
+    let waits =
+        |processor, pair, cure, too_little: &[&str]| needs(processor, pair, cure, too_little, Check::MissingWait);
     let then_store = &format!("{LOAD_V2}; global_store_b32 v1, v0, s[4:5]");
     waits("gfx1100", [then_store, READ_V2], "s_waitcnt vmcnt(0)", &["s_waitcnt vmcnt(1)", "s_waitcnt_vscnt null, 0x0"]);
     waits("gfx1200", [then_store, READ_V2], "s_wait_loadcnt_dscnt 0x1", &["s_wait_loadcnt 0x1", "s_wait_storecnt 0x0"]);
@@ -105,7 +106,8 @@ fn wait_states_differ_within_gfx9() {
 
 #[test]
 fn rdna_errata_need_their_cures() {
-    let cured = |processor, pair, cure: &str, too_little: &[&str]| needs(processor, pair, cure, too_little, Check::Hazard);
+    let cured =
+        |processor, pair, cure: &str, too_little: &[&str]| needs(processor, pair, cure, too_little, Check::Hazard);
     let (rcp, other_rcp) = ("v_rcp_f32_e32 v2, v0", "v_rcp_f32_e32 v3, v0;");
     cured("gfx1100", [rcp, READ_V2], "s_waitcnt_depctr 0xfff", &["s_nop 15", "s_waitcnt_depctr 0x1fff"]);
     cured("gfx1100", [rcp, READ_V2], &VALU.repeat(6), &[&VALU.repeat(5)]);
@@ -163,7 +165,9 @@ fn lanes_stay_within_the_wave() {
     gives("gfx1100", "v_readlane_b32 s6, v0, 35; v_mov_b32_e32 v2, s6", |item| item & 32 | 3);
     gives("gfx1100", "v_mov_b32_dpp v2, v0 row_xmask:5 row_mask:0xf bank_mask:0xf", |item| item ^ 5);
     gives("gfx1100", "v_permlanex16_b32 v2, v0, 0, -1", |item| (item & 48 ^ 16) + if item & 8 == 0 { 0 } else { 15 });
-    gives("gfx1100", "v_cmpx_gt_u32_e32 3, v0; v_mov_b32_e32 v2, 0; s_mov_b32 exec_lo, -1", |item| 7 * u32::from(item > 2));
+    gives("gfx1100", "v_cmpx_gt_u32_e32 3, v0; v_mov_b32_e32 v2, 0; s_mov_b32 exec_lo, -1", |item| {
+        7 * u32::from(item > 2)
+    });
     gives("gfx950", "v_permlane16_swap_b32_e32 v2, v0", |item| if item & 16 == 0 { 7 } else { item - 16 });
 }
 
@@ -204,13 +208,15 @@ fn scratch_needs_setting_up_on_gfx900() {
         kernel.assemble(&format!("{setup}; {access}; s_endpgm"));
         kernel.launch(&launch(128)).err().and_then(|error| error.check())
     };
-    let (store, scratch) = ("buffer_store_dword v0, off, s[0:3], 0 offset:12", "s_mov_b32 s8, 0; scratch_store_dword off, v0, s8");
+    let (store, scratch) =
+        ("buffer_store_dword v0, off, s[0:3], 0 offset:12", "s_mov_b32 s8, 0; scratch_store_dword off, v0, s8");
     let resource = "s_add_u32 s0, s0, s7; s_addc_u32 s1, s1, 0";
     assert_eq!(run(resource, store), None);
     assert_eq!(run("s_add_u32 flat_scratch_lo, s4, s7; s_addc_u32 flat_scratch_hi, s5, 0", scratch), None);
     // The scalar offset counts the bytes of all lanes.
     let past_the_end = "s_movk_i32 s8, 0x100; buffer_store_dword v0, off, s[0:3], s8 offset:12";
-    for (setup, access) in [("", store), ("s_add_u32 s0, s0, s7", store), (resource, scratch), (resource, past_the_end)] {
+    for (setup, access) in [("", store), ("s_add_u32 s0, s0, s7", store), (resource, scratch), (resource, past_the_end)]
+    {
         assert_eq!(run(setup, access), Some(Check::Access), "{setup}; {access}");
     }
 }
@@ -220,11 +226,16 @@ fn wmma_takes_signs_and_halves() {
     let fill = |registers: std::ops::Range<u32>, bits: u32| -> String {
         registers.map(|n| format!("v_mov_b32_e32 v{n}, {bits:#x};")).collect()
     };
-    let bytes = |signs| format!("{} v_wmma_i32_16x16x16_iu8 v[2:9], v[12:15], v[12:15], 1 {signs}", fill(12..16, u32::MAX));
+    let bytes =
+        |signs| format!("{} v_wmma_i32_16x16x16_iu8 v[2:9], v[12:15], v[12:15], 1 {signs}", fill(12..16, u32::MAX));
     gives("gfx1100", &bytes(""), |_| 16 * 255 * 255 + 1);
     gives("gfx1100", &bytes("neg_lo:[1,0,0]"), |_| (1 - 16 * 255_i32) as u32);
     let ones = fill(2..18, 0x3c00_3c00);
-    gives("gfx1100", &format!("{ones} v_wmma_f16_16x16x16_f16 v[2:9], v[10:17], v[10:17], v[2:9] op_sel:[0,0,1]"), |_| 0x4c40_3c00);
+    gives(
+        "gfx1100",
+        &format!("{ones} v_wmma_f16_16x16x16_f16 v[2:9], v[10:17], v[10:17], v[2:9] op_sel:[0,0,1]"),
+        |_| 0x4c40_3c00,
+    );
     gives("gfx1200", &format!("{ones} v_wmma_f16_16x16x16_f16 v[2:5], v[10:13], v[10:13], v[2:5]"), |_| 0x4c40_4c40);
     stops("gfx1100", "v_wmma_f32_16x16x16_f16 v[2:9], v[10:17], v[10:17], 0", Check::Unsupported, "factors differ");
 }

@@ -21,9 +21,13 @@ fn kernel(body: &str) -> String {
 }
 
 fn run(items: u32, body: &str) -> Result<Vec<u32>> {
+    run_on("gfx942", items, body)
+}
+
+fn run_on(processor: &str, items: u32, body: &str) -> Result<Vec<u32>> {
     let mut launch = Launch::new("k", [1, 1, 1], [items, 1, 1]).arg(Arg::zeros(4 * items as usize));
     launch.instruction_limit = 50_000;
-    Ok(interpret(&parse(&kernel(body)).unwrap(), &"gfx942".parse().unwrap(), &launch)?.buffer(0).unwrap())
+    Ok(interpret(&parse(&kernel(body)).unwrap(), &processor.parse().unwrap(), &launch)?.buffer(0).unwrap())
 }
 
 /// Runs a body that leaves its answer in `%result`.
@@ -31,6 +35,25 @@ fn run(items: u32, body: &str) -> Result<Vec<u32>> {
 fn check(items: u32, body: &str, expected: impl Fn(u32) -> u32) {
     let results = run(items, &format!("{body}\nstore %result, %out :space global\nret")).unwrap();
     assert_eq!(results, (0..items).map(expected).collect::<Vec<_>>());
+}
+
+#[test]
+fn the_target_gives_the_size_of_a_wave() {
+    let check = |body: &str, expected: fn(u32) -> u32| {
+        let results = run_on("gfx1200", 96, &format!("{body}\nstore %result, %out :space global\nret")).unwrap();
+        assert_eq!(results, (0..96).map(expected).collect::<Vec<_>>(), "{body}");
+    };
+    check("%result = wave_id i32", |id| id / 32);
+    check("%result = readlane i32 %id, i32 33", |id| id / 32 * 32 + 1);
+    check("%result = permlanex16 i32 %id, %id, i32 0x76543210, i32 0", |id| {
+        if id & 8 == 0 { id ^ 16 } else { (id & !15) ^ 16 }
+    });
+    let exchange = "store %id, %out :space global
+        barrier_signal i32 -1
+        barrier_wait i16 -1
+        %last = ptradd p1 %buffer, i64 380
+        %result = load i32 %last :space global";
+    check(exchange, |_| 95);
 }
 
 #[test]

@@ -77,7 +77,8 @@ fn untouched_code_gives_the_right_answer() {
 fn each_is_needed(target: &Target, weaken: impl Fn(&str) -> Option<String>, check: Check, at_least: usize) {
     let listing = compile(&mixed(target), target, 3);
     let mut tried = 0;
-    for (index, weakened) in listing.iter().enumerate().filter_map(|(index, line)| Some((index, weaken(line.trim())?))) {
+    for (index, weakened) in listing.iter().enumerate().filter_map(|(index, line)| Some((index, weaken(line.trim())?)))
+    {
         let mut damaged = listing.clone();
         damaged[index] = weakened;
         let stopped = run(&damaged, target, &mixed_launch()).err().and_then(|error| error.check());
@@ -105,14 +106,20 @@ fn every_wait_state_is_needed() {
         Some(count.checked_sub(1).map_or(String::new(), |count| format!("s_nop {count}")))
     };
     for target in targets().filter(|target| target.family() == Family::Gfx9) {
-        each_is_needed(&target, one_fewer, Check::Hazard, if target.has(Feature::HasForwardingHazards) { 4 } else { 1 });
+        each_is_needed(
+            &target,
+            one_fewer,
+            Check::Hazard,
+            if target.has(Feature::HasForwardingHazards) { 4 } else { 1 },
+        );
     }
 }
 
 #[test]
 #[ignore = "needs LLVM 22"]
 fn every_wait_for_the_alu_is_needed() {
-    for target in targets().filter(|target| target.has(Feature::HasTransUseHazard) || target.family() == Family::Gfx12) {
+    for target in targets().filter(|target| target.has(Feature::HasTransUseHazard) || target.family() == Family::Gfx12)
+    {
         each_is_needed(&target, |line| line.contains("depctr").then(String::new), Check::Hazard, 1);
     }
 }
@@ -121,7 +128,11 @@ fn every_wait_for_the_alu_is_needed() {
 #[ignore = "needs LLVM 22"]
 fn relocations_calls_and_hidden_arguments_work() {
     let launch = Launch::new("k", [2, 1, 1], [10, 1, 1]).arg(Arg::zeros(8)).arg(100);
-    gives(|_| include_str!("kernels/linked.ll").into(), &launch, |_, outcome| outcome.buffer(0) == Some(vec![244, -122]));
+    gives(
+        |_| include_str!("kernels/linked.ll").into(),
+        &launch,
+        |_, outcome| outcome.buffer(0) == Some(vec![244, -122]),
+    );
 }
 
 #[test]
@@ -131,5 +142,9 @@ fn scratch_indexed_registers_and_modes_work() {
     let input: Vec<_> = elements().map(|(_, value)| value).collect();
     let expected: Vec<_> = elements().map(|(index, value)| if index == 11 { value / 11.0 } else { value }).collect();
     let launch = Launch::new("k", [1, 2, 1], [32, 4, 1]).arg(Arg::buffer(&input)).arg(11);
-    gives(|_| include_str!("kernels/private.ll").into(), &launch, |_, outcome| outcome.buffer(0).as_ref() == Some(&expected));
+    gives(
+        |_| include_str!("kernels/private.ll").into(),
+        &launch,
+        |_, outcome| outcome.buffer(0).as_ref() == Some(&expected),
+    );
 }

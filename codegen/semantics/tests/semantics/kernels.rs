@@ -46,7 +46,8 @@ fn kernel(index: usize, operation: Operation, types: &[Type], instruction: &str)
 #[test]
 #[ignore = "needs llc-22 and ld.lld-22"]
 fn llvm_code_for_one_operation_gives_its_result() {
-    let failures: Vec<_> = ["gfx900", "gfx942", "gfx950", "gfx1100", "gfx1200"].into_iter().flat_map(failures_on).collect();
+    let failures: Vec<_> =
+        ["gfx900", "gfx942", "gfx950", "gfx1100", "gfx1200"].into_iter().flat_map(failures_on).collect();
     assert!(failures.is_empty(), "{} fail: {failures:#?}", failures.len());
 }
 
@@ -57,7 +58,10 @@ fn failures_on(processor: &str) -> Vec<String> {
         let has_floats = types.iter().chain([&ty]).any(|ty| ty.is_float());
         // This is integer code that does not flush, which LLVM's IR allows.
         let ignores_mode = op == Op::FPTRUNC && (ty, types[0]) == (Type::F16, Type::F64);
-        for mode in [KEEP, FLUSH].into_iter().filter(|&mode| mode == KEEP || has_floats && !ignores_mode)
+        // Here it is the other way round: gfx950 has an instruction, which follows the mode, for what is integer code.
+        let follows_mode = op == Op::FPTRUNC && ty == Type::BF16 && processor == "gfx950";
+        for mode in
+            [KEEP, FLUSH].into_iter().filter(|&mode| mode == KEEP || has_floats && !ignores_mode && !follows_mode)
         {
             let operation = Operation { op, ty, imm: 0, mode };
             module += &kernel(cases.len(), operation, &types, &instruction);
@@ -87,7 +91,10 @@ fn failures_on(processor: &str) -> Vec<String> {
             .filter(|((ours, operands), theirs)| !is_allowed(operation, operands, *ours, *theirs));
         let Operation { op, ty, mode, .. } = operation;
         failures.extend(wrong.next().map(|((ours, operands), theirs)| {
-            format!("{processor} {op:?} {ty} {operands:x?}, flush {}: {ours:x}, but LLVM's code gives {theirs:x}", mode == FLUSH)
+            format!(
+                "{processor} {op:?} {ty} {operands:x?}, flush {}: {ours:x}, but LLVM's code gives {theirs:x}",
+                mode == FLUSH
+            )
         }));
     }
     failures
