@@ -20,11 +20,12 @@ fn the_check_reports_each_kind_of_finding() {
         (rule hidden (lower _ (fshr i32 x y z)) (fallback) x)
         (rule nowhere (simplify (fneg _ x)) (if-feature hasMovB64) (unless-feature hasMovB64) x)
         (rule round (simplify (fceil ty (ffloor _ x))) (fceil ty (ffloor ty x)))
+        (rule undo (simplify (smax i32 x (isub _ 0 x))) (iabs i32 x))
         (rule opens-a-gap (legalize (ffloor f64 x)) (hw_rcp f64 (ffloor f64 (fneg f64 x))))";
     let session = Session::new(&[("my.isle", faulty), ("typo.isle", "(rule r (simplify (iadd ty x y)) (iad ty x y))")]);
     let findings =
         session.expect("rules check my.isle", 1, &["error: gfx942 cannot compile `ffloor f64` of [f64], ..."]);
-    for rule in ["both match (simplify (bswap i32", "`hidden` never", "`nowhere` never", "`round` rebuilds"] {
+    for rule in ["both match (simplify (bswap i32", "`hidden` never", "`nowhere` never", "`round` rebuilds", "`undo`"] {
         assert!(findings.contains(rule), "{rule}\n{findings}");
     }
     session.expect("rules check typo.isle", 1, &["error: ... did you mean ...", "--> typo.isle:1:..."]);

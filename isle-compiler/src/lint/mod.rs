@@ -47,14 +47,17 @@ impl Finding {
 
 /// Runs every check. Where several instances of a rule have the same fault, only the first is reported.
 pub fn check(program: &Program) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for term in program.terms() {
+    let rules_of = |term| {
         let mut table = Flattener::new(program, term);
         let cases = program.rules_of(term).into_iter().flat_map(|rule| table.cases(rule)).collect();
-        let rules = Rules { program, term, table, cases };
-        let shadowed = shadow::check(&rules);
+        Rules { program, term, table, cases }
+    };
+    let (all, mut findings) = (program.terms().map(rules_of).collect::<Vec<_>>(), Vec::new());
+    for rules in &all {
+        let shadowed = shadow::check(rules);
         let is_live = |finding: &Finding| !shadowed.iter().any(|dead| finding.rules.contains(&dead.rules[0]));
-        let others: Vec<_> = overlap::check(&rules).into_iter().chain(cycle::check(&rules)).filter(is_live).collect();
+        let others: Vec<_> =
+            overlap::check(rules).into_iter().chain(cycle::check(rules, &all)).filter(is_live).collect();
         findings.extend(shadowed.into_iter().chain(others));
     }
     let mut seen = HashSet::new();

@@ -39,6 +39,12 @@ impl<'a> Input<'a> {
         Some(input)
     }
 
+    /// The same input, for the rules of a term with like parameters. Features are known only by their slots in one term.
+    pub fn for_term(&self, rules: &'a Rules<'a>) -> Self {
+        let features = if rules.term == self.rules.term { self.features.clone() } else { Vec::new() };
+        Self { rules, features, ..self.clone() }
+    }
+
     /// Whether the case surely matches.
     pub fn matches(&self, case: &Case) -> bool {
         let root = self.rules.program[self.rules.term].root().and_then(|root| as_node(&self.arguments[root]));
