@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use wavelift::isle::{Rule, RuleId, lint};
-use wavelift::{Gap, Rules, Target};
+use wavelift::{Gap, Rules};
 
 use crate::{Failure, files};
 
@@ -21,10 +21,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     let rules = super::load(&args.files)?;
     let program = rules.program();
     let mut findings: Vec<_> = lint::check(program).iter().map(|it| it.render(program, rules.sources())).collect();
-    for name in Target::processors() {
-        let target = Target::parse(name).map_err(|error| error.to_string())?;
-        findings.extend(gaps(&rules, &target));
-    }
+    findings.extend(gaps(&rules));
     if !findings.is_empty() {
         return Err(format!("{}\n\nfindings: {}", findings.join("\n\n"), findings.len()).into());
     }
@@ -35,19 +32,21 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     Ok(files::print(&format!("no findings: {counts}\n"))?)
 }
 
-fn gaps(rules: &Rules, target: &Target) -> Vec<String> {
-    let (program, processor) = (rules.program(), target.name());
+fn gaps(rules: &Rules) -> Vec<String> {
+    let program = rules.program();
     // A loaded rule may close a gap, and cannot take the declaration away.
     let stale = |rule: RuleId, fault: String| {
         let message = format!("`{}` {fault}; narrow it or delete it", program[rule].name);
         rules.loaded().next().is_none().then(|| rules.sources().render_at(program[rule].span, &message, &[]))
     };
     let render = |gap| match gap {
-        Gap::Undeclared { probe, refusal } => Some(format!(
+        Gap::Undeclared { processor, probe, refusal } => Some(format!(
             "error: {processor} cannot compile {probe}, and no rule of `unsupported` says why\n  {refusal}"
         )),
-        Gap::Closed(rule, node) => stale(rule, format!("declares a gap, but {processor} compiles {node}")),
-        Gap::Unused(rule) => stale(rule, format!("declares a gap that nothing meets on {processor}")),
+        Gap::Closed { processor, rule, node } => {
+            stale(rule, format!("declares a gap, but {processor} compiles {node}"))
+        }
+        Gap::Unused(rule) => stale(rule, "declares a gap that no processor has".into()),
     };
-    rules.gaps(target).into_iter().filter_map(render).collect()
+    rules.gaps().into_iter().filter_map(render).collect()
 }

@@ -73,10 +73,10 @@ fn a_loaded_equality_runs_in_egg_only() {
 
 #[test]
 fn a_declared_gap_that_is_none_is_found() {
-    let gaps = |rule| Rules::load([("my.isle", rule)]).unwrap().gaps(&"gfx942".parse().unwrap());
+    let gaps = |rule| Rules::load([("my.isle", rule)]).unwrap().gaps();
     let declared = Rules::built_in().named("no-narrow-ballot")[0];
     let lowered = gaps("(rule low (lower _ (ballot i32 c)) (dword (ballot i64 c) 0))");
-    assert_eq!(lowered, [Gap::Closed(declared, "(ballot i32 _)".into())]);
+    assert!(matches!(&lowered[..], [Gap::Closed { rule, node, .. }] if *rule == declared && node == "(ballot i32 _)"));
     assert_eq!(gaps("(rule low (legalize (ballot i32 c)) (lo (ballot i64 c)))"), [Gap::Unused(declared)]);
 }
 

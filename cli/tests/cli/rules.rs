@@ -24,7 +24,7 @@ fn the_check_reports_each_kind_of_finding() {
         (rule opens-a-gap (legalize (ffloor f64 x)) (hw_rcp f64 (ffloor f64 (fneg f64 x))))";
     let session = Session::new(&[("my.isle", faulty), ("typo.isle", "(rule r (simplify (iadd ty x y)) (iad ty x y))")]);
     let findings =
-        session.expect("rules check my.isle", 1, &["error: gfx942 cannot compile `ffloor f64` of [f64], ..."]);
+        session.expect("rules check my.isle", 1, &["error: gfx... cannot compile `ffloor f64` of [f64], ..."]);
     for rule in ["both match (simplify (bswap i32", "`hidden` never", "`nowhere` never", "`round` rebuilds", "`undo`"] {
         assert!(findings.contains(rule), "{rule}\n{findings}");
     }

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use wavelift_ir::{AddressSpace, Block, Error, Function, Loc, Op, Stage, Traits, Type, TypeClass, Value, field};
-use wavelift_isa::{Field, FloatMode, Target};
+use wavelift_isa::{Feature, Field, FloatMode, Target};
 use wavelift_isle::RuleId;
 
 use crate::egraph::EGraph;
@@ -24,14 +24,23 @@ const STRIDE: u64 = 64;
 pub enum Gap {
     /// A probe is refused, and no rule of `unsupported` says why.
     Undeclared {
+        /// The processor.
+        processor: &'static str,
         /// The probe's operation, as a pattern.
         probe: String,
         /// The refusal, which may be of a node that the operation is rewritten to.
         refusal: String,
     },
-    /// A rule of `unsupported` matches this node, which has a `lower` rule.
-    Closed(RuleId, String),
-    /// A rule of `unsupported` explains no refusal.
+    /// A rule of `unsupported` matches a node that has a `lower` rule.
+    Closed {
+        /// The processor.
+        processor: &'static str,
+        /// The rule of `unsupported`.
+        rule: RuleId,
+        /// The node, as a pattern.
+        node: String,
+    },
+    /// A rule of `unsupported` explains no refusal on any processor.
     Unused(RuleId),
 }
 
@@ -45,32 +54,50 @@ struct Probe {
 }
 
 impl Rules {
-    /// The gaps on a processor. Each refusal is given once, with the first probe that meets it.
-    pub fn gaps(&self, target: &Target) -> Vec<Gap> {
+    /// The gaps on all processors. Each is given once, with the first processor and probe that meet it.
+    pub fn gaps(&self) -> Vec<Gap> {
         let mut rewriter = Rewriter::default();
         rewriter.set_rules(Some(self));
         let (mut undeclared, mut closed) = (BTreeMap::new(), BTreeMap::new());
         let mut unused: BTreeSet<_> = self.all().filter(|&rule| self.program()[rule].reason.is_some()).collect();
-        for (probe, mut f, level) in kernels() {
+        let targets = self.distinct_targets();
+        for (target, (probe, mut f, level)) in targets.iter().flat_map(|target| kernels().map(move |it| (target, it))) {
+            let processor = target.name();
             let options = Options { until: Stage::Fold, level, contract_everywhere: false };
             let (outcome, graph) = (rewriter.run(&mut f, target, &options), &mut rewriter.graph);
             match (outcome, graph.unlowered.take().and_then(|node| declaration(graph, node))) {
                 (Err(_), Some(rule)) => drop(unused.remove(&rule)),
                 (Err(Error { message, .. }), None) => {
                     let gap = undeclared.entry(message.replace("divergent ", ""));
-                    gap.or_insert_with(|| Gap::Undeclared { probe: probe.to_string(), refusal: message });
+                    gap.or_insert_with(|| Gap::Undeclared { processor, probe: probe.to_string(), refusal: message });
                 }
                 (Ok(()), _) => {
                     for node in graph.nodes.keys() {
                         if let Some(rule) = graph.nodes[node].chosen.expand().and_then(|_| declaration(graph, node)) {
                             unused.remove(&rule);
-                            closed.entry(rule).or_insert_with(|| Gap::Closed(rule, graph.show(node, 0)));
+                            closed.entry(rule).or_insert_with(|| Gap::Closed {
+                                processor,
+                                rule,
+                                node: graph.show(node, 0),
+                            });
                         }
                     }
                 }
             }
         }
         undeclared.into_values().chain(closed.into_values()).chain(unused.into_iter().map(Gap::Unused)).collect()
+    }
+
+    /// One of each group of processors that the rules cannot tell apart.
+    fn distinct_targets(&self) -> Vec<Target> {
+        let tests = self.program().rules.iter().flat_map(|rule| &rule.features);
+        let tested: BTreeSet<_> = tests.map(|test| test.feature.0).collect();
+        let traits = |target: &Target| {
+            (target.wave_size(), tested.iter().map(|&feature| target.has(Feature::ALL[feature])).collect::<Vec<_>>())
+        };
+        let mut seen = BTreeSet::new();
+        let targets = Target::processors().filter_map(|name| Target::parse(name).ok());
+        targets.filter(|target| seen.insert(traits(target))).collect()
     }
 }
 

@@ -82,7 +82,7 @@ fn a_rule_that_nothing_can_match_is_dead() {
 fn rules_that_undo_each_other_are_a_cycle() {
     assert_finds(
         "(rule to-shift (simplify (iadd ty x x)) (shl ty x 1)) (rule to-sum (simplify (shl ty x 1)) (iadd ty x x))",
-        &["(simplify (iadd _ x0 x0)) never ends: `to-shift`, then `to-sum` rebuilds the node"],
+        &["(simplify (shl _ _ (const _ 1))) never ends: `to-sum`, then `to-shift` rebuilds the node"],
     );
     assert_finds(
         "(define wrap ((ty Type) (x Value)) Value (fabs ty (fneg ty x)))
