@@ -74,10 +74,10 @@ fn a_loaded_equality_runs_in_egg_only() {
 #[test]
 fn a_declared_gap_that_is_none_is_found() {
     let gaps = |rule| Rules::load([("my.isle", rule)]).unwrap().gaps();
-    let declared = Rules::built_in().named("no-narrow-ballot")[0];
-    let lowered = gaps("(rule low (lower _ (ballot i32 c)) (dword (ballot i64 c) 0))");
-    assert!(matches!(&lowered[..], [Gap::Closed { rule, node, .. }] if *rule == declared && node == "(ballot i32 _)"));
-    assert_eq!(gaps("(rule low (legalize (ballot i32 c)) (lo (ballot i64 c)))"), [Gap::Unused(declared)]);
+    let declared = Rules::built_in().named("no-such-instruction")[0];
+    let lowered = gaps("(rule pretend (lower _ (hw_rcp bf16 x)) x)");
+    assert!(matches!(lowered[..], [Gap::Closed { rule, .. }] if rule == declared), "{lowered:?}");
+    assert_eq!(gaps("(rule pretend (legalize (hw_rcp bf16 x)) x)"), [Gap::Unused(declared)]);
 }
 
 #[test]
