@@ -90,7 +90,7 @@ pub struct EGraph {
     pub alternatives: Vec<Value>,
     /// The first refusal. Rewriting goes on with `undef`, so that no rule has to pass errors up.
     pub error: Option<Error>,
-    /// The node that no rule lowers, if that is the refusal.
+    /// The node that was being lowered at the refusal, if any was.
     pub unlowered: Option<Value>,
     pub interpreting: Interpreting,
 }

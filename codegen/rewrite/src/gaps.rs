@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wavelift_ir::{AddressSpace, Block, Error, Function, Loc, Op, Stage, Traits, Type, TypeClass, Value, field};
 use wavelift_isa::{Feature, Field, FloatMode, Target};
-use wavelift_isle::RuleId;
+use wavelift_isle::{Expr, RuleId};
 
 use crate::egraph::EGraph;
 use crate::{OptLevel, Options, Rewriter, Rules, rules, vet};
@@ -90,10 +90,18 @@ impl Rules {
 
     /// One of each group of processors that the rules cannot tell apart.
     fn distinct_targets(&self) -> Vec<Target> {
-        let tests = self.program().rules.iter().flat_map(|rule| &rule.features);
-        let tested: BTreeSet<_> = tests.map(|test| test.feature.0).collect();
+        let (program, mut features) = (self.program(), BTreeSet::new());
+        for rule in &program.rules {
+            features.extend(rule.features.iter().map(|test| test.feature));
+            rule.result.walk(&mut |part| {
+                if let Expr::Node(node) = part {
+                    features.extend(program[node.operation].needs);
+                }
+            });
+        }
         let traits = |target: &Target| {
-            (target.wave_size(), tested.iter().map(|&feature| target.has(Feature::ALL[feature])).collect::<Vec<_>>())
+            let has: Vec<_> = features.iter().map(|feature| target.has(Feature::ALL[feature.0])).collect();
+            (target.family() as usize, has)
         };
         let mut seen = BTreeSet::new();
         let targets = Target::processors().filter_map(|name| Target::parse(name).ok());

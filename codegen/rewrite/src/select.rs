@@ -151,6 +151,9 @@ impl EGraph {
             _ => self.nested(op, |graph| {
                 let bank = rules::bank(graph, class);
                 let lowered = rules::lower(graph, bank, class).unwrap_or_else(|| graph.refuse_operation(class));
+                if graph.error.is_some() {
+                    graph.unlowered.get_or_insert(class);
+                }
                 graph.select(lowered)
             }),
         };
@@ -214,7 +217,6 @@ impl EGraph {
         let fields: String = op.fields().iter().filter_map(named).collect();
         let reason = rules::unsupported(self, value).and_then(rules::reason).unwrap_or("no rule lowers it");
         let message = format!("`{} {ty}{fields}` of ({}) is not supported: {reason}", op.name(), operands.join(", "));
-        self.unlowered.get_or_insert(value);
         self.refuse(message, Type::vgprs(ty.dwords().max(1)))
     }
 }
