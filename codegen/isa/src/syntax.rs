@@ -64,9 +64,9 @@ const DPP_PATTERNS: [(&str, u64, Arguments); 14] = [
 /// The pattern that a code past those of `quad_perm` stands for, and its argument.
 fn dpp_pattern(code: u64, target: Option<&Target>) -> Option<(&'static str, Option<u64>)> {
     let other_name = if has(target, Feature::HasDppRowXmask) { "row_newbcast" } else { "row_share" };
-    match DPP_PATTERNS.iter().rfind(|pattern| pattern.1 <= code && pattern.0 != other_name)? {
-        &(name, first, None) => (code == first).then_some((name, None)),
-        &(name, first, Some((least, most))) => {
+    match DPP_PATTERNS.into_iter().rfind(|pattern| pattern.1 <= code && pattern.0 != other_name)? {
+        (name, first, None) => (code == first).then_some((name, None)),
+        (name, first, Some((least, most))) => {
             (code - first <= most - least).then_some((name, Some(code - first + least)))
         }
     }

@@ -56,8 +56,9 @@ pub fn add_islands(f: &mut Function, target: &Target) {
     let mut waiting = stops.iter().peekable();
     for (block, data) in f.blocks.values().enumerate() {
         out.start(block);
-        for index in data.code.start as usize..data.code.end as usize {
-            let (mut inst, stretch) = (f.code[index], offsets[index] / STRETCH);
+        let own = data.code.start as usize..data.code.end as usize;
+        for (mut inst, stretch) in f.code[own.clone()].iter().zip(&offsets[own]).map(|(&inst, at)| (inst, at / STRETCH))
+        {
             if waiting.peek().is_some_and(|(stop, _)| stop.0 <= stretch) && !out.code.last().is_some_and(Dual::opens) {
                 let beyond = out.blocks.len();
                 out.blocks.push(0);

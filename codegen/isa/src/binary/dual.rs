@@ -7,7 +7,7 @@ use super::layout::Bits;
 use super::{Encoded, InstError, check};
 use crate::Opcode::{self, *};
 use crate::field::DUAL;
-use crate::{Feature, File, Form, Inst, Operand, Slot, Target};
+use crate::{Feature, File, Form, Inst, Operand, Target};
 
 /// Two instructions in [`Form::Short`](crate::Form::Short) that both read their operands before either writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,8 +24,9 @@ const RESULT: Bits = Bits(17, 8);
 /// the opposite of the first's.
 const PLACES: [[Bits; 3]; 2] = [[Bits(22, 4), Bits(0, 17), Bits(56, 8)], [Bits(17, 5), Bits(32, 17), Bits(49, 7)]];
 
-/// The banks of the register file that the halves may not share, at each of their operands and at VOP2's second source.
-const BANKS: [u8; 4] = [4, 4, 2, 4];
+/// The halves may not share a bank of the register file at any port. Results and addends see two banks, sources four.
+const RESULT_BANKS: u8 = 2;
+const SOURCE_BANKS: u8 = 4;
 /// The SGPRs and literals that the halves may read between them.
 const CONSTANT_BUS: usize = 2;
 
@@ -40,26 +41,29 @@ impl Dual {
     /// Whether `inst` may be half of some pair.
     #[inline]
     pub fn can_hold(inst: &Inst) -> bool {
-        inst.form == Form::Short && inst.mods == 0 && NUMBERS.iter().any(|own| own.0 == inst.opcode)
+        inst.form == Form::Short && inst.mods == 0 && number(inst.opcode).is_some()
     }
 
     /// The two as a pair, if the hardware can run them so and the second needs nothing of the first.
     #[inline]
     pub fn new(halves: [Inst; 2], target: &Target) -> Option<Self> {
         let [first, second] = &halves;
-        let ports = |inst: &Inst| {
-            let second_source = inst.operands().find(|(_, row)| row.slot == Slot::Src1).map(|found| found.0);
-            [inst.uses[0], inst.uses[1], inst.uses[2], second_source.unwrap_or_default()]
-        };
-        let clashes = |first: Operand, second: Operand, banks: u8| match (first, second) {
+        let clash = |first: Operand, second: Operand, banks: u8| match (first, second) {
             (Operand::Reg(first), Operand::Reg(second)) => {
-                first.file == File::Vector && second.file == File::Vector && (first.index ^ second.index) % banks == 0
+                first.file == File::Vector
+                    && second.file == File::Vector
+                    && (first.index ^ second.index) & (banks - 1) == 0
             }
             _ => false,
         };
-        let clashes_at_a_port =
-            || (0..BANKS.len()).any(|port| clashes(ports(first)[port], ports(second)[port], BANKS[port]));
-        if clashes(first.defs[0], second.defs[0], 2) || second.uses.contains(&first.defs[0]) || clashes_at_a_port() {
+        let second_source = |inst: &Inst| inst.uses[1 + usize::from(inst.opcode == VFmamkF32)];
+        if number(first.opcode)? >> PLACES[0][0].1 != 0
+            || clash(first.defs[0], second.defs[0], RESULT_BANKS)
+            || clash(first.uses[0], second.uses[0], SOURCE_BANKS)
+            || clash(second_source(first), second_source(second), SOURCE_BANKS)
+            || clash(first.uses[2], second.uses[2], RESULT_BANKS)
+            || second.uses.contains(&first.defs[0])
+        {
             return None;
         }
         let literals = usize::from(Self(halves).encode(target).ok()?.bytes > BYTES);
@@ -110,9 +114,9 @@ impl Dual {
     /// Its bits. The limits that no bits show are for [`Self::new`] to check.
     pub fn encode(&self, target: &Target) -> Result<Encoded, InstError> {
         let (mut word, mut literal) = (FIXED, None);
-        for (inst, [number, sources, result]) in self.0.iter().zip(PLACES) {
-            let own = NUMBERS.iter().find(|own| own.0 == inst.opcode && own.1 >> number.1 == 0 && is_on(target));
-            word |= own.ok_or(InstError::Unknown)?.1 << number.0;
+        for (inst, [place, sources, result]) in self.0.iter().zip(PLACES) {
+            let own = number(inst.opcode).filter(|own| own >> place.1 == 0 && is_on(target));
+            word |= own.ok_or(InstError::Unknown)? << place.0;
             let (bits, own) = write(inst, &VOP2, target)?;
             word |= (bits & SOURCES.mask()) << sources.0 | bits >> (RESULT.0 + RESULT.1 - result.1) << result.0;
             if own.is_some_and(|own| *literal.get_or_insert(own) != own) {
@@ -126,6 +130,11 @@ impl Dual {
             _ => Err(InstError::Register),
         }
     }
+}
+
+#[inline]
+fn number(opcode: Opcode) -> Option<u128> {
+    NUMBERS.iter().find(|own| own.0 == opcode).map(|own| own.1)
 }
 
 fn is_on(target: &Target) -> bool {
