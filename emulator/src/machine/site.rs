@@ -135,11 +135,13 @@ impl Site {
         }
         let mut site = self;
         while site.inst != inst {
-            if site.indexed.get().is_none() {
-                let moved = Self::new(self.address..self.next, inst, None, &self.target)?;
-                return Ok(site.indexed.get_or_init(|| Box::new(moved)));
-            }
-            site = site.indexed.get().map_or(site, |next| next);
+            site = match site.indexed.get() {
+                Some(next) => next,
+                None => {
+                    let moved = Box::new(Self::new(self.address..self.next, inst, None, &self.target)?);
+                    site.indexed.get_or_init(|| moved)
+                }
+            };
         }
         Ok(site)
     }
