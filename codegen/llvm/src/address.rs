@@ -2,10 +2,11 @@
 
 use wavelift_ir::{AddressSpace, Block, Kind, Op, Type, Value, field};
 
+use crate::aggregate::Leaves;
 use crate::cursor::COMMA;
 use crate::kernel::Parser;
 use crate::token::Token;
-use crate::types::{Layout, Parts, Shape};
+use crate::types::{Layout, Parts, Shape, vector_of};
 use crate::{Result, invalid, unsupported};
 
 const NUW: u64 = field::NUW.mask();
@@ -13,23 +14,42 @@ const NSW: u64 = field::NSW.mask();
 const INBOUNDS: u64 = field::INBOUNDS.mask();
 
 impl Parser<'_> {
-    /// Reads the operands of a `getelementptr`, each by `operand`. All constant offsets go into one last `ptradd`.
+    /// Reads the operands of a `getelementptr`, each by `operand`. One on vectors is taken a lane at a time.
     pub fn element_pointer(&mut self, flags: u64, operand: fn(&mut Self) -> Result<Value>) -> Result<Value> {
-        let mut shape = self.shape()?;
+        let shape = self.shape()?;
         self.at.expect(b',')?;
-        let mut pointer = operand(self)?;
+        let mut operands = Leaves::new();
+        let mut lanes = 1;
+        while operands.is_empty() || self.at.eat(COMMA) && self.at.token != Token::Metadata {
+            let value = operand(self)?;
+            lanes = lanes.max(self.type_of(value).lanes());
+            operands.push(value);
+        }
+        if lanes == 1 {
+            return self.offset_pointer(flags, shape, operands[0], &operands[1..]);
+        }
+        let (ty, mut pointers) = (vector_of(self.type_of(operands[0]).element(), lanes, self.loc)?, Leaves::new());
+        for lane in 0..lanes {
+            let operands = self.lane_of_each(&operands, lane, lanes)?;
+            pointers.push(self.offset_pointer(flags, shape, operands[0], &operands[1..])?);
+        }
+        Ok(self.concat(ty, &pointers))
+    }
+
+    /// All constant offsets go into one last `ptradd`.
+    #[inline]
+    fn offset_pointer(&mut self, flags: u64, mut shape: Shape, mut pointer: Value, indices: &[Value]) -> Result<Value> {
         let ty = self.type_of(pointer);
         if ty.kind() != Kind::Pointer {
             return invalid(self.loc, format!("wrong types: `getelementptr` takes a pointer, not {ty}"));
         }
-        if ty.lanes() > 1 || ty.space() == AddressSpace::BUFFER {
+        if ty.space() == AddressSpace::BUFFER {
             return unsupported(self.loc, format_args!("`getelementptr` on {ty}"));
         }
         let offset_type = Type::int(ty.bits());
         let scale_flags = flags & (NUW | NSW) | if flags & INBOUNDS != 0 { NSW } else { 0 };
         let (mut add_flags, mut constant, mut is_first) = (flags & (NUW | INBOUNDS), 0_u64, true);
-        while self.at.eat(COMMA) && self.at.token != Token::Metadata {
-            let index = operand(self)?;
+        for &index in indices {
             let known = self.signed_index(index)?;
             if !std::mem::take(&mut is_first) {
                 let member;
@@ -69,7 +89,6 @@ impl Parser<'_> {
             (Kind::Int, 1) => {
                 Ok(self.f.as_constant(index).map(|bits| (bits << (64 - ty.bits())) as i64 >> (64 - ty.bits())))
             }
-            (Kind::Int, _) => unsupported(self.loc, "`getelementptr` with a vector of indices"),
             _ => invalid(self.loc, format!("wrong types: an index is an integer, not {ty}")),
         }
     }

@@ -24,7 +24,8 @@ pub struct Promises {
     pub zeros: u64,
 }
 
-/// Whether a function attribute only promises something, or steers an optimisation.
+/// Whether a function attribute only promises something, or steers an optimisation. `strictfp` matters only to
+/// intrinsics that are refused.
 fn is_hint(word: &str) -> bool {
     matches!(
         word,
@@ -61,6 +62,7 @@ fn is_hint(word: &str) -> bool {
             | "readonly"
             | "speculatable"
             | "ssp"
+            | "strictfp"
             | "sspstrong"
             | "unnamed_addr"
             | "uwtable"
@@ -119,7 +121,11 @@ impl Parser<'_> {
         while matches!(self.at.token, Token::Word | Token::Text) {
             match self.at.text() {
                 "align" => {
-                    promises.align = self.keyword(|this| this.at.alignment())?;
+                    let is_bracketed = self.keyword(|this| Ok(this.at.eat_mark(b'(')))?;
+                    promises.align = self.at.alignment()?;
+                    if is_bracketed {
+                        self.at.expect(b')')?;
+                    }
                     promises.has_align = true;
                     continue;
                 }
@@ -176,7 +182,6 @@ impl Parser<'_> {
     pub fn call_attributes(&mut self, is_hint_call: bool) -> Result<()> {
         loop {
             match self.at.token {
-                // What could change a call's meaning, `strictfp`, is on its kernel too, and is refused there.
                 Token::Group(_) => self.at.advance(),
                 Token::Word if is_hint(self.at.text()) => self.skip_attribute()?,
                 Token::Mark(b'[') if is_hint_call => self.at.skip_group(b'[', b']')?,
@@ -193,16 +198,16 @@ impl Parser<'_> {
             match self.at.token {
                 Token::Metadata => self.kernel_attachment()?,
                 Token::Group(number) => {
-                    let Some(&loc) = self.outline.attribute_groups.get(&number) else {
-                        return invalid(self.at.loc(), format!("the attribute group #{number} is not defined"));
-                    };
-                    self.visit(loc, |this| {
-                        this.at.expect(b'{')?;
-                        while !this.at.eat_mark(b'}') {
-                            this.kernel_attribute(&mut denormals32)?;
-                        }
-                        Ok(())
-                    })?;
+                    // As in LLVM, a group that is not defined is empty.
+                    if let Some(&loc) = self.outline.attribute_groups.get(&number) {
+                        self.visit(loc, |this| {
+                            this.at.expect(b'{')?;
+                            while !this.at.eat_mark(b'}') {
+                                this.kernel_attribute(&mut denormals32)?;
+                            }
+                            Ok(())
+                        })?;
+                    }
                     self.at.advance();
                 }
                 _ => self.kernel_attribute(&mut denormals32)?,

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use wavelift_ir::{AddressSpace, Global, GlobalData, Kind, Op, Type, Value, field};
 
 use crate::cursor::{COMMA, Cursor};
+use crate::instruction::flags_for;
 use crate::kernel::Parser;
 use crate::token::Token;
 use crate::{Result, invalid, unsupported};
@@ -47,7 +48,7 @@ impl<'a> Parser<'a> {
                 None => return invalid(loc, format!("`{}` is not a value of type {ty}", self.at.text())),
             },
             (Token::Integer, _) if is_scalar && ty.kind() == Kind::Int => {
-                let value = self.at.integer()?;
+                let Ok(value) = self.at.integer() else { return self.long_integer(ty) };
                 return Ok(self.uniform(ty, value));
             }
             _ => {
@@ -102,15 +103,42 @@ impl<'a> Parser<'a> {
                 let operand = self.typed_constant()?;
                 self.cast(start.token, operand, 0)?
             }
-            Token::Binary(_) | Token::ExtractElement | Token::InsertElement | Token::ShuffleVector => {
+            Token::Binary(op) => {
+                let (flags, ()) = (self.flags(), self.at.expect(b'(')?);
+                let (left, ()) = (self.typed_constant()?, self.at.expect(b',')?);
+                let right = self.typed_constant()?;
+                self.emit_checked(op, ty, &[left, right], flags_for(op, flags))?
+            }
+            Token::ExtractElement | Token::InsertElement | Token::ShuffleVector => {
                 return unsupported(start.loc(), format_args!("the constant expression `{}`", start.text()));
             }
-            Token::Word if matches!(start.text(), "blockaddress" | "dso_local_equivalent" | "no_cfi" | "ptrtoaddr") => {
+            Token::Word if matches!(start.text(), "blockaddress" | "dso_local_equivalent" | "no_cfi") => {
                 return unsupported(start.loc(), format_args!("the constant `{}`", start.text()));
             }
             _ => return start.expected(&format!("a value of type {ty}")),
         };
         self.at.expect(b')').map(|()| value)
+    }
+
+    /// Reads a decimal literal that does not fit in 128 signed bits.
+    fn long_integer(&mut self, ty: Type) -> Result<Value> {
+        let (digits, mut words) =
+            (self.at.text().trim_start_matches('-'), vec![0_u64; ty.bits().div_ceil(64) as usize]);
+        if digits.starts_with('u') || digits.len() > ty.bits() as usize || ty.bits() > Type::LIMIT - 63 {
+            return invalid(self.at.loc(), "this number is past the limit of its place");
+        }
+        let sign = if self.at.text().starts_with('-') { -1 } else { 1 };
+        for digit in digits.bytes() {
+            let mut carry = sign * i128::from(digit - b'0');
+            for word in &mut words {
+                carry += 10 * i128::from(*word);
+                (*word, carry) = (carry as u64, carry >> 64);
+            }
+        }
+        self.at.advance();
+        let words: Vec<_> = words.into_iter().map(|word| self.f.constant(Type::I64, word)).collect();
+        let whole = self.concat(Type::int(64 * words.len() as u32), &words);
+        Ok(self.slice(whole, ty, 0))
     }
 
     pub fn floating(&mut self, op: Op, ty: Type) -> Value {
@@ -219,7 +247,7 @@ fn float_bits(text: &str, ty: Type) -> Option<u64> {
 }
 
 /// The bits and the value of the float of type `ty` that is nearest to `double`.
-fn round(double: f64, ty: Type) -> (u64, f64) {
+pub fn round(double: f64, ty: Type) -> (u64, f64) {
     match ty {
         Type::F16 => (f16::from_f64(double).to_bits().into(), f16::from_f64(double).into()),
         Type::BF16 => (bf16::from_f64(double).to_bits().into(), bf16::from_f64(double).into()),

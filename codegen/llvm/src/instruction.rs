@@ -20,9 +20,7 @@ const FAST: u64 = field::NNAN.mask()
     | field::REASSOC.mask();
 
 /// Instructions that are valid LLVM IR and have no translation.
-const UNSUPPORTED: [&str; 13] = [
-    "frem",
-    "ptrtoaddr",
+const UNSUPPORTED: [&str; 11] = [
     "va_arg",
     "indirectbr",
     "invoke",
@@ -174,7 +172,14 @@ impl<'a> Parser<'a> {
             Token::Cast(Op::SLICE) if from == to || from.bits() == to.bits() && !has_pointers => {
                 Ok(self.slice(operand, to, 0))
             }
-            Token::Cast(Op::SPACE_CAST) if from.lanes() > 1 => unsupported(self.loc, "`addrspacecast` of a vector"),
+            Token::Cast(Op::SPACE_CAST) if from.lanes() > 1 && same_lanes => {
+                let cast = |lane| {
+                    let pointer = self.lane(operand, lane);
+                    self.emit_checked(Op::SPACE_CAST, to.element(), &[pointer], 0)
+                };
+                let lanes = (0..from.lanes()).map(cast).collect::<Result<Leaves>>()?;
+                Ok(self.concat(to, &lanes))
+            }
             Token::Cast(op) if op != Op::SLICE => self.emit_checked(op, to, &[operand], flags_for(op, flags)),
             Token::PtrToInt if same_lanes && kinds == (Kind::Pointer, Kind::Int) => {
                 let bits = self.slice(operand, as_integers(from), 0);

@@ -1,9 +1,15 @@
 //! Calls, which must be to intrinsics.
 
-use smallvec::SmallVec;
-use wavelift_ir::field::{self, Field};
-use wavelift_ir::{AddressSpace, Kind, Op, Type, Value};
+mod copy;
+mod formula;
+mod table;
 
+use wavelift_ir::field::{self, Field};
+use wavelift_ir::{AddressSpace, Kind, Op, Type, Value, check_types};
+
+use self::formula::Formula;
+use self::table::{Meaning, meaning};
+use crate::aggregate::Leaves;
 use crate::cursor::Cursor;
 use crate::instruction::flags_for;
 use crate::kernel::Parser;
@@ -12,134 +18,7 @@ use crate::token::Token;
 use crate::types::Shape;
 use crate::{Result, invalid, unsupported};
 
-/// What an intrinsic becomes.
-#[derive(Clone, Copy)]
-enum Meaning {
-    /// One operation. The arguments after its operands are constants, which fill these fields.
-    Node(Op, &'static [Field]),
-    /// An operation with no operands, on this axis.
-    Axis(Op, u64),
-    /// This operation over all lanes of a vector.
-    Reduce(Op),
-    /// The first argument.
-    Identity,
-    MakeBufferResource,
-    /// A hint, with no effect.
-    Nothing,
-}
-
-/// The intrinsics, by their names without `llvm.` and type suffixes.
-fn meaning(name: &str) -> Option<Meaning> {
-    use Meaning::*;
-    let plain = |op| Node(op, &[]);
-    Some(match name {
-        // Its flag would make the most negative number poison, which is a promise that `iabs` has no field for.
-        "abs" => Node(Op::IABS, &[field::NONZERO]),
-        "bitreverse" => plain(Op::BITREVERSE),
-        "bswap" => plain(Op::BSWAP),
-        "ctlz" => Node(Op::CTLZ, &[field::NONZERO]),
-        "ctpop" => plain(Op::CTPOP),
-        "cttz" => Node(Op::CTTZ, &[field::NONZERO]),
-        "fshl" => plain(Op::FSHL),
-        "fshr" => plain(Op::FSHR),
-        "sadd.sat" => plain(Op::SADD_SAT),
-        "smax" => plain(Op::SMAX),
-        "smin" => plain(Op::SMIN),
-        "ssub.sat" => plain(Op::SSUB_SAT),
-        "uadd.sat" => plain(Op::UADD_SAT),
-        "umax" => plain(Op::UMAX),
-        "umin" => plain(Op::UMIN),
-        "usub.sat" => plain(Op::USUB_SAT),
-
-        "canonicalize" => plain(Op::FCANONICALIZE),
-        "ceil" => plain(Op::FCEIL),
-        "copysign" => plain(Op::FCOPYSIGN),
-        "exp" => plain(Op::FEXP),
-        "exp2" => plain(Op::FEXP2),
-        "fabs" => plain(Op::FABS),
-        "floor" => plain(Op::FFLOOR),
-        "fma" | "fmuladd" => plain(Op::FMA),
-        "ldexp" => plain(Op::FLDEXP),
-        "log" => plain(Op::FLOG),
-        "log2" => plain(Op::FLOG2),
-        "maxnum" => plain(Op::FMAX),
-        "minnum" => plain(Op::FMIN),
-        "rint" | "nearbyint" | "roundeven" => plain(Op::FRINT),
-        "sqrt" => plain(Op::FSQRT),
-        "trunc" => plain(Op::FTRUNC),
-
-        "vector.reduce.add" => Reduce(Op::IADD),
-        "vector.reduce.and" => Reduce(Op::AND),
-        "vector.reduce.fmax" => Reduce(Op::FMAX),
-        "vector.reduce.fmin" => Reduce(Op::FMIN),
-        "vector.reduce.mul" => Reduce(Op::IMUL),
-        "vector.reduce.or" => Reduce(Op::OR),
-        "vector.reduce.smax" => Reduce(Op::SMAX),
-        "vector.reduce.smin" => Reduce(Op::SMIN),
-        "vector.reduce.umax" => Reduce(Op::UMAX),
-        "vector.reduce.umin" => Reduce(Op::UMIN),
-        "vector.reduce.xor" => Reduce(Op::XOR),
-
-        "amdgcn.exp2" => plain(Op::HW_EXP2),
-        "amdgcn.fmed3" => plain(Op::HW_FMED3),
-        "amdgcn.fract" => plain(Op::HW_FRACT),
-        "amdgcn.log" => plain(Op::HW_LOG2),
-        "amdgcn.perm" => plain(Op::HW_PERM),
-        "amdgcn.rcp" => plain(Op::HW_RCP),
-        "amdgcn.rsq" => plain(Op::HW_RSQ),
-        "amdgcn.sqrt" => plain(Op::HW_SQRT),
-
-        "amdgcn.dispatch.ptr" => plain(Op::DISPATCH_PACKET),
-        "amdgcn.implicitarg.ptr" => plain(Op::IMPLICIT_ARGS),
-        "amdgcn.kernarg.segment.ptr" => plain(Op::KERNARG_SEGMENT),
-        "amdgcn.wave.id" => plain(Op::WAVE_ID),
-        "amdgcn.workgroup.id.x" => Axis(Op::WORKGROUP_ID, 0),
-        "amdgcn.workgroup.id.y" => Axis(Op::WORKGROUP_ID, 1),
-        "amdgcn.workgroup.id.z" => Axis(Op::WORKGROUP_ID, 2),
-        "amdgcn.workitem.id.x" => Axis(Op::WORKITEM_ID, 0),
-        "amdgcn.workitem.id.y" => Axis(Op::WORKITEM_ID, 1),
-        "amdgcn.workitem.id.z" => Axis(Op::WORKITEM_ID, 2),
-
-        "amdgcn.make.buffer.rsrc" => MakeBufferResource,
-        "amdgcn.raw.ptr.buffer.load" => Node(Op::BUFFER_LOAD, &[field::POLICY]),
-        "amdgcn.raw.ptr.buffer.store" => Node(Op::BUFFER_STORE, &[field::POLICY]),
-
-        "amdgcn.ballot" => plain(Op::BALLOT),
-        "amdgcn.ds.bpermute" => plain(Op::BPERMUTE),
-        "amdgcn.ds.permute" => plain(Op::PERMUTE),
-        "amdgcn.ds.swizzle" => Node(Op::SWIZZLE, &[field::CODE]),
-        "amdgcn.mbcnt.hi" => plain(Op::MBCNT_HI),
-        "amdgcn.mbcnt.lo" => plain(Op::MBCNT_LO),
-        "amdgcn.readfirstlane" => plain(Op::READFIRSTLANE),
-        "amdgcn.readlane" => plain(Op::READLANE),
-        "amdgcn.update.dpp" => Node(Op::DPP, &[field::CONTROL, field::ROWS, field::BANKS, field::ZERO_FILL]),
-
-        "amdgcn.permlanex16" => Node(Op::PERMLANEX16, &[field::FETCH_INACTIVE, field::ZERO_FILL]),
-        "amdgcn.s.barrier" => plain(Op::BARRIER),
-        "amdgcn.s.barrier.signal" => plain(Op::BARRIER_SIGNAL),
-        "amdgcn.s.barrier.wait" => plain(Op::BARRIER_WAIT),
-        "amdgcn.s.setprio" => Node(Op::SETPRIO, &[field::CODE]),
-        "amdgcn.s.waitcnt" => Node(Op::WAITCNT, &[field::CODE]),
-        "amdgcn.sched.barrier" => Node(Op::SCHED_BARRIER, &[field::CODE]),
-        "amdgcn.wave.barrier" => plain(Op::SCHED_BARRIER),
-        "trap" => plain(Op::TRAP),
-
-        "expect" | "expect.with.probability" => Identity,
-        "assume"
-        | "donothing"
-        | "sideeffect"
-        | "lifetime.start"
-        | "lifetime.end"
-        | "experimental.noalias.scope.decl"
-        | "dbg.value"
-        | "dbg.declare"
-        | "dbg.label"
-        | "dbg.assign"
-        | "amdgcn.sched.group.barrier"
-        | "amdgcn.iglp.opt" => Nothing,
-        _ => return None,
-    })
-}
+const HALVES: Type = Type::F16.with_lanes(2);
 
 /// `name` without its type suffixes: LLVM's `.v2f32` and `.p1`, or tinygrad's `.float`. The call gives the types.
 fn without_suffixes(mut name: &str) -> &str {
@@ -165,15 +44,17 @@ impl Parser<'_> {
         let ty = match shape {
             None => Type::VOID,
             Some(Shape::Value(ty)) => ty,
+            Some(Shape::Aggregate(_)) if matches!(meaning, Meaning::Lanes(_)) => Type::VOID,
             Some(Shape::Aggregate(_)) => return mistyped(&callee),
         };
-        let mut args = SmallVec::<[Value; 8]>::new();
+        let (mut args, mut aligns) = (Leaves::new(), Leaves::new());
         if let Meaning::Nothing = meaning {
             self.at.skip_group(b'(', b')')?;
         } else {
             self.at.expect(b'(')?;
             while self.at.list_goes_on(args.is_empty(), b')')? {
-                let (ty, _) = (self.ty()?, self.value_attributes()?);
+                let ty = self.ty()?;
+                aligns.push(self.value_attributes()?.align);
                 args.push(self.value(ty)?);
             }
         }
@@ -183,11 +64,47 @@ impl Parser<'_> {
             (Meaning::Node(op, fields), _) if args.len() >= fields.len() => {
                 let (operands, constants) = args.split_at(args.len() - fields.len());
                 let imm = self.immediates(op, fields, constants, &callee)?;
-                self.emit_checked(op, ty, operands, imm | flags_for(op, flags))?
+                if matches!(op, Op::BUFFER_LOAD | Op::BUFFER_STORE) {
+                    self.buffer_access(op, ty, operands, imm)?
+                } else {
+                    self.emit_checked(op, ty, operands, imm | flags_for(op, flags))?
+                }
             }
             (Meaning::Axis(op, axis), _) => self.emit_checked(op, ty, &args, field::AXIS.of(axis))?,
-            (Meaning::Reduce(op), &[vector]) if self.type_of(vector).element() == ty => {
-                self.reduce(op, vector, flags)?
+            (Meaning::Reduce(op), &[ref start @ .., vector])
+                if self.type_of(vector).element() == ty
+                    && start.len() == usize::from(op == Op::FADD || op == Op::FMUL) =>
+            {
+                self.reduce(op, start, vector, flags)?
+            }
+            (Meaning::Lanes(formula), _) if let Some(shape) = shape => {
+                return self.by_lanes(formula, shape, &args, &callee);
+            }
+            (Meaning::Copy(op, imm), &[target, source, count, volatile]) if ty == Type::VOID => {
+                let imm = imm | self.immediates(op, &[field::VOLATILE], &[volatile], &callee)?;
+                return self.copy(op, imm, [target, source, count], &aligns).map(|()| Definition::Missing);
+            }
+            (Meaning::Dot(part, Some(is_signed)), &[x, y, sum, saturate]) => {
+                let sign = self.f.constant(Type::I1, is_signed.into());
+                self.dot(part, ty, [x, y, sum], [sign, sign, saturate], &callee)?
+            }
+            (Meaning::Dot(part, None), &[x_sign, x, y_sign, y, sum, saturate]) => {
+                // With neither operand signed, the sum still is.
+                if [x_sign, y_sign, saturate].map(|flag| self.f.as_constant(flag)) == [Some(0), Some(0), Some(1)] {
+                    return unsupported(callee.loc(), "a signed, saturating sum of unsigned products");
+                }
+                self.dot(part, ty, [x, y, sum], [x_sign, y_sign, saturate], &callee)?
+            }
+            (Meaning::FloatDot, &[x, y, sum, clamp]) if [x, y].map(|pair| self.type_of(pair)) == [HALVES; 2] => {
+                if self.f.as_constant(clamp) != Some(0) {
+                    return unsupported(callee.loc(), "a dot product of floats with `clamp`");
+                }
+                let [x, y] = [x, y].map(|pair| self.slice(pair, Type::I32, 0));
+                self.emit_checked(Op::HW_FDOT2, ty, &[x, y, sum], 0)?
+            }
+            (Meaning::PackTowardZero, _) if ty == HALVES => {
+                let word = self.emit_checked(Op::HW_PACK_TOWARD_ZERO, Type::I32, &args, 0)?;
+                self.slice(word, ty, 0)
             }
             (Meaning::Identity, &[value, ..]) if self.type_of(value) == ty => value,
             (Meaning::MakeBufferResource, &[base, stride, size, format])
@@ -240,12 +157,60 @@ impl Parser<'_> {
         })
     }
 
-    fn reduce(&mut self, op: Op, vector: Value, flags: u64) -> Result<Value> {
+    fn by_lanes(
+        &mut self,
+        formula: fn(&mut Formula, &[Value], Type) -> Option<Leaves>,
+        shape: Shape,
+        args: &[Value],
+        callee: &Cursor,
+    ) -> Result<Definition> {
+        let types: Leaves<Type> = self.leaf_types(shape)?.iter().map(|(_, ty)| *ty).collect();
+        let (Some(first), Some(last), first_inst) = (types.first(), types.last(), self.insts.len()) else {
+            return mistyped(callee);
+        };
+        let mut rows = Leaves::<Leaves>::new();
+        for lane in 0..first.lanes() {
+            let operands = self.lane_of_each(args, lane, first.lanes())?;
+            match formula(&mut Formula { parser: self, ty: first.element() }, &operands, *last) {
+                Some(row) if row.iter().map(|it| self.type_of(*it).with_lanes(first.lanes())).eq(types.clone()) => {
+                    rows.push(row)
+                }
+                _ => return mistyped(callee),
+            }
+        }
+        if self.insts[first_inst..].iter().any(|inst| check_types(&self.f, *inst).is_err()) {
+            return mistyped(callee);
+        }
+        let column = |(index, ty)| self.concat(ty, &rows.iter().map(|row| row[index]).collect::<Leaves>());
+        let leaves: Leaves = types.iter().copied().enumerate().map(column).collect();
+        Ok(self.definition(shape, &leaves))
+    }
+
+    fn reduce(&mut self, op: Op, start: &[Value], vector: Value, flags: u64) -> Result<Value> {
         let ty = self.type_of(vector);
-        (1..ty.lanes()).try_fold(self.lane(vector, 0), |so_far, lane| {
+        let first = start.first().copied().unwrap_or_else(|| self.lane(vector, 0));
+        (u32::from(start.is_empty())..ty.lanes()).try_fold(first, |so_far, lane| {
             let lane = self.lane(vector, lane);
             self.emit_checked(op, ty.element(), &[so_far, lane], flags_for(op, flags))
         })
+    }
+
+    fn dot(&mut self, part: &str, ty: Type, operands: [Value; 3], flags: [Value; 3], callee: &Cursor) -> Result<Value> {
+        let fields = [field::SIGNED_FIRST, field::SIGNED_SECOND, field::SATURATE];
+        let imm = self.immediates(Op::HW_DOT, &fields, &flags, callee)? | field::PART.named(part).unwrap_or_default();
+        let words = operands.map(|it| if self.type_of(it).bits() == 32 { self.slice(it, Type::I32, 0) } else { it });
+        self.emit_checked(Op::HW_DOT, ty, &words, imm)
+    }
+
+    /// The older intrinsics take the resource as four dwords.
+    fn buffer_access(&mut self, op: Op, ty: Type, operands: &[Value], imm: u64) -> Result<Value> {
+        let mut operands = Leaves::from_slice(operands);
+        if let Some(resource) =
+            operands.iter_mut().rev().nth(2).filter(|it| self.type_of(**it) == Type::I32.with_lanes(4))
+        {
+            *resource = self.slice(*resource, Type::pointer(AddressSpace::BUFFER), 0);
+        }
+        self.emit_checked(op, ty, &operands, imm)
     }
 
     /// The four words of a resource: a 48-bit base with the stride above it, the size, and the format.

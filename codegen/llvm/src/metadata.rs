@@ -1,6 +1,6 @@
 //! The few metadata nodes that matter. LLVM lets any other attachment be dropped.
 
-use wavelift_ir::{Kind, Op, Value, field};
+use wavelift_ir::{AddressSpace, Kind, Op, Value, field};
 
 use crate::cursor::COMMA;
 use crate::kernel::Parser;
@@ -20,6 +20,7 @@ impl Parser<'_> {
             ("!nontemporal", _) => Some((&field::NONTEMPORAL, 1)),
             ("!amdgpu.no.fine.grained.memory", _) => Some((&field::COARSE, 1)),
             ("!amdgpu.ignore.denormal.mode", _) => Some((&field::MAY_FLUSH, 1)),
+            ("!noalias.addrspace", _) => Some((&field::NOT_PRIVATE, self.peek_node(Self::names_the_stack)?.into())),
             ("!fpmath", _) => Some((&field::ULPS, self.peek_node(Self::ulps)?)),
             ("!range", Definition::Value(value)) => {
                 let zeros = self.peek_node(Self::ranges)?;
@@ -105,6 +106,11 @@ impl Parser<'_> {
         let (_, value) = (self.ty()?, self.at.integer()?);
         self.at.eat(COMMA);
         Ok(value)
+    }
+
+    /// Whether the first range of a list of address spaces holds the private one.
+    fn names_the_stack(&mut self) -> Result<bool> {
+        Ok((self.next_integer()?..self.next_integer()?).contains(&AddressSpace::PRIVATE.0.into()))
     }
 
     fn ulps(&mut self) -> Result<u64> {

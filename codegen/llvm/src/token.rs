@@ -24,6 +24,7 @@ pub enum Token {
     #[token("fsub", |_| Op::FSUB)]
     #[token("fmul", |_| Op::FMUL)]
     #[token("fdiv", |_| Op::FDIV)]
+    #[token("frem", |_| Op::FREM)]
     Binary(Op),
 
     #[token("fneg", |_| Op::FNEG)]
@@ -72,6 +73,7 @@ pub enum Token {
     Scalar(Type),
 
     #[token("ptrtoint")]
+    #[token("ptrtoaddr")]
     PtrToInt,
     #[token("inttoptr")]
     IntToPtr,

@@ -3,6 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 use wavelift_ir::{Kind, Op, Type, Value, field};
 
+use crate::aggregate::Leaves;
 use crate::kernel::Parser;
 use crate::token::Token;
 use crate::types::vector_of;
@@ -20,6 +21,20 @@ impl Parser<'_> {
     pub fn lane(&mut self, vector: Value, lane: u32) -> Value {
         let element = self.type_of(vector).element();
         self.slice(vector, element, lane * element.bits())
+    }
+
+    /// One of `lanes` of each value. A scalar stands for all of them.
+    pub fn lane_of_each(&mut self, values: &[Value], lane: u32, lanes: u32) -> Result<Leaves> {
+        let one = |&value: &Value| match self.type_of(value) {
+            ty if ty.lanes() == 1 => Ok(value),
+            ty if ty.lanes() != lanes => invalid(self.loc, format!("wrong types: {ty} does not have {lanes} lanes")),
+            // A constant stays one.
+            ty if self.f.nodes[value].op == Op::CONCAT && self.type_of(self.f.args(value)[0]) == ty.element() => {
+                Ok(self.f.args(value)[lane as usize])
+            }
+            _ => Ok(self.lane(value, lane)),
+        };
+        values.iter().map(one).collect()
     }
 
     pub fn concat(&mut self, ty: Type, parts: &[Value]) -> Value {

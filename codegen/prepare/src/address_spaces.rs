@@ -1,7 +1,7 @@
 //! Gives each access the address space that its pointer is known to be in, and removes casts between spaces.
 //!
 //! Flat, global and constant pointers have the same bits. A flat pointer that is known to be local or private is
-//! *narrowed* to the 32 bits of that space, and a use that needs its flat bits is refused.
+//! *narrowed* to the 32 bits of that space, and *widened* again for each use that needs its flat bits.
 
 use wavelift_ir::{AddressSpace, Function, Loc, Op, Result, Type, Value, field};
 
@@ -35,18 +35,30 @@ impl Pass<'_> {
             self.f.nodes[inst].imm = field::SPACE.set(node.imm, space.0.into());
         }
         match (node.op, self.narrowed(inst)) {
-            (Op::SPACE_CAST, _) => self.cast(place),
+            (Op::SPACE_CAST, _) => return self.cast(place),
             (Op::JUMP | Op::BRIF, _) => self.edges(place),
             (_, Some(ty)) => self.narrow(place, ty),
-            (op, None) => {
-                let args = self.f.args(inst).iter().enumerate().filter(|(index, _)| Some(*index) != address);
-                match args.filter_map(|(_, &arg)| self.narrowed(arg)).next() {
-                    Some(ty) if is_comparison(op) => self.compare(inst, ty),
-                    Some(_) => Err(needs_flat_bits(node.loc)),
-                    None => Ok(()),
+            (op, None) if is_comparison(op) && self.compare_narrowed(inst) => {}
+            (_, None) => {
+                for index in (0..self.f.args(inst).len()).filter(|index| Some(*index) != address) {
+                    let (mut args, arg) = (node.args, self.f.args(inst)[index]);
+                    if self.narrowed(arg).is_some() {
+                        args.as_mut_slice(&mut self.f.lists)[index] = self.widen(place, arg);
+                    }
                 }
             }
         }
+        Ok(())
+    }
+
+    /// The flat bits of a pointer to LDS or the stack.
+    fn widen(&mut self, place: Place, pointer: Value) -> Value {
+        let (flat, space) = (Type::pointer(AddressSpace::FLAT), field::SPACE.of(self.space(pointer).0.into()));
+        let aperture = self.editor.insert(self.f, place, Op::APERTURE, Type::I32, &[], space);
+        let address = self.editor.insert(self.f, place, Op::CONCAT, flat, &[pointer, aperture], 0);
+        let (null, zero) = (self.f.constant(Type::I32, NARROW_NULL), self.f.constant(flat, 0));
+        let is_null = self.editor.insert(self.f, place, Op::EQ, Type::I1, &[pointer, null], 0);
+        self.editor.insert(self.f, place, Op::SELECT, flat, &[is_null, zero, address], 0)
     }
 
     fn space(&self, pointer: Value) -> AddressSpace {
@@ -68,20 +80,25 @@ impl Pass<'_> {
             self.f.make(Op::UNDEF, ty, &[], 0, Loc::NONE)
         } else if from == to || has_flat_bits(from) && has_flat_bits(to) {
             source
-        } else if has_flat_bits(from) && ty.bits() == 32 {
-            let (zero, null) = (self.f.constant(Type::I64, 0), self.f.constant(ty, NARROW_NULL));
-            let is_null = self.editor.insert(self.f, place, Op::EQ, Type::I1, &[source, zero], 0);
-            let low = self.editor.insert(self.f, place, Op::TRUNC, ty, &[source], 0);
-            self.editor.insert(self.f, place, Op::SELECT, ty, &[is_null, null, low], 0)
-        } else {
+        } else if from == AddressSpace::BUFFER || to == AddressSpace::BUFFER {
             return Err(loc.error(format!("a cast from address space {} to {} is not supported", from.0, to.0)));
+        } else {
+            let flat = if has_flat_bits(from) { source } else { self.widen(place, source) };
+            if has_flat_bits(to) { flat } else { self.cut(place, flat, ty) }
         };
         self.f.nodes[inst].ty = ty;
         self.editor.replace(inst, value);
         Ok(())
     }
 
-    fn edges(&mut self, Place { block, inst }: Place) -> Result<()> {
+    fn cut(&mut self, place: Place, flat: Value, ty: Type) -> Value {
+        let (zero, null) = (self.f.constant(Type::I64, 0), self.f.constant(ty, NARROW_NULL));
+        let is_null = self.editor.insert(self.f, place, Op::EQ, Type::I1, &[flat, zero], 0);
+        let low = self.editor.insert(self.f, place, Op::TRUNC, ty, &[flat], 0);
+        self.editor.insert(self.f, place, Op::SELECT, ty, &[is_null, null, low], 0)
+    }
+
+    fn edges(&mut self, place @ Place { block, .. }: Place) {
         for edge in 0..self.f.blocks[block].edges.len() {
             let mut edge = self.f.blocks[block].edges[edge];
             for index in 0..self.f.list(edge.args).len() {
@@ -90,15 +107,14 @@ impl Pass<'_> {
                     self.f.nodes[param].ty = ty;
                     edge.args.as_mut_slice(&mut self.f.lists)[index] = self.operand(arg, ty);
                 } else if self.narrowed(arg).is_some() {
-                    return Err(needs_flat_bits(self.f.nodes[inst].loc));
+                    edge.args.as_mut_slice(&mut self.f.lists)[index] = self.widen(place, arg);
                 }
             }
         }
-        Ok(())
     }
 
     /// Narrows an instruction that makes a pointer, of other pointers or of none.
-    fn narrow(&mut self, place: Place, ty: Type) -> Result<()> {
+    fn narrow(&mut self, place: Place, ty: Type) {
         let mut node = self.f.nodes[place.inst];
         for index in 0..self.f.list(node.args).len() {
             let arg = self.f.list(node.args)[index];
@@ -114,19 +130,19 @@ impl Pass<'_> {
             node.imm = 0;
         }
         self.f.nodes[place.inst] = wavelift_ir::Node { ty, ..node };
-        Ok(())
     }
 
-    /// Narrows a comparison of two pointers into one space, or for equality with null.
-    fn compare(&mut self, inst: Value, ty: Type) -> Result<()> {
+    /// Keeps a comparison narrow if it is of two pointers into one space, or for equality with null.
+    fn compare_narrowed(&mut self, inst: Value) -> bool {
         let mut node = self.f.nodes[inst];
         let &[a, b] = self.f.args(inst) else { unreachable!("a comparison has two operands") };
-        if self.space(a) != self.space(b) {
-            let null = [a, b].iter().position(|&arg| self.f.as_constant(arg) == Some(0));
-            let null = null.filter(|_| matches!(node.op, Op::EQ | Op::NE)).ok_or_else(|| needs_flat_bits(node.loc))?;
+        let Some(ty) = self.narrowed(a).or(self.narrowed(b)) else { return true };
+        let null = [a, b].iter().position(|&arg| self.f.as_constant(arg) == Some(0));
+        if let Some(null) = null.filter(|_| matches!(node.op, Op::EQ | Op::NE)) {
             node.args.as_mut_slice(&mut self.f.lists)[null] = self.f.constant(ty, NARROW_NULL);
+            return true;
         }
-        Ok(())
+        self.space(a) == self.space(b)
     }
 
     /// An operand of a narrowed value, which is itself narrowed unless it is undefined.
@@ -137,10 +153,4 @@ impl Pass<'_> {
 
 fn has_flat_bits(space: AddressSpace) -> bool {
     matches!(space, AddressSpace::FLAT | AddressSpace::GLOBAL | AddressSpace::CONSTANT)
-}
-
-fn needs_flat_bits(loc: Loc) -> wavelift_ir::Error {
-    loc.error(
-        "a flat pointer to LDS or the stack is stored, converted or mixed with others here, which is not supported",
-    )
 }

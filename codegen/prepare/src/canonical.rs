@@ -4,7 +4,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use wavelift_ir::cfg::Cfg;
-use wavelift_ir::{Block, Edge, Function, Loc, Op, Result, Type};
+use wavelift_ir::{Block, Edge, Function, Loc, Op, Type};
 
 use crate::edit::{Editor, append_jump, edge_to, replace_with_jump};
 
@@ -17,12 +17,7 @@ pub struct Canonical {
 }
 
 impl Canonical {
-    pub fn run(&mut self, f: &mut Function, editor: &mut Editor) -> Result<()> {
-        if let Some(block) = editor.cfg.irreducible_at() {
-            let loc = f.insts(block).iter().rev().map(|&inst| f.nodes[inst].loc).find(|&loc| loc != Loc::NONE);
-            let message = "this branch closes a loop that has more than one way in, which is not supported";
-            return Err(loc.unwrap_or(f.loc).error(message));
-        }
+    pub fn run(&mut self, f: &mut Function, editor: &mut Editor) {
         let count = f.blocks.len();
         self.ends.clear();
         self.ends.extend(f.blocks.keys().filter(|&block| f.blocks[block].edges.is_empty()));
@@ -37,7 +32,6 @@ impl Canonical {
         if f.blocks.len() != count {
             editor.cfg.compute(f);
         }
-        Ok(())
     }
 
     /// Tells whether it made a block with parameters.
@@ -101,7 +95,7 @@ impl Canonical {
 }
 
 /// Leads some edges into `target` to a new, open block instead. Gives it and the edge that passes its parameters on.
-fn gather<'a>(f: &mut Function, target: Block, edges: impl Iterator<Item = &'a (Block, usize)>) -> (Block, Edge) {
+pub fn gather<'a>(f: &mut Function, target: Block, edges: impl Iterator<Item = &'a (Block, usize)>) -> (Block, Edge) {
     let block = f.add_block();
     for index in 0..f.params(target).len() {
         let node = f.nodes[f.params(target)[index]];

@@ -8,7 +8,9 @@ mod canonical;
 mod close_loops;
 mod edit;
 mod erase;
+mod expand;
 mod invariant;
+mod irreducible;
 mod layout;
 mod order;
 mod pointers;
@@ -20,6 +22,8 @@ mod uniformity;
 use cranelift_entity::PrimaryMap;
 use wavelift_ir::{Function, Global, GlobalData, Result, Stage};
 use wavelift_isa::Target;
+
+use crate::expand::atomic;
 
 /// Promoting a slot that holds the address of another may free that one; this many levels are followed.
 const PROMOTION_ROUNDS: usize = 4;
@@ -60,8 +64,10 @@ impl Prepare {
             )));
         }
         let Self { editor, pointers, .. } = self;
+        expand::run(f, expand::is_loop, expand::as_loop);
         self.switches.lower(f)?;
         tidy::run(f, editor);
+        irreducible::run(f, &mut self.switches, editor)?;
         pointers.analyse(f, &editor.cfg);
         for _ in 0..PROMOTION_ROUNDS {
             if !self.promoter.run(f, pointers, editor) {
@@ -77,8 +83,12 @@ impl Prepare {
         editor.commit(f);
         self.arguments.lower(f);
         erase::run(f);
+        if expand::run(f, |node| atomic::is_wanted(node, target), |code, node| Some(atomic::expand(code, node, target)))
+        {
+            editor.cfg.compute(f);
+        }
 
-        self.canonical.run(f, editor)?;
+        self.canonical.run(f, editor);
         self.order.run(f, editor);
         self.uniformity.mark(f, &editor.cfg);
         self.closer.run(f, &self.uniformity.pending, editor);

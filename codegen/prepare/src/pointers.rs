@@ -107,7 +107,7 @@ impl Pointers {
             }
             for (target, param, arg) in pointer_arguments(f, Place { block, inst }) {
                 let met = meet(self.origins[param], self.origin(f, arg));
-                let goes_back = cfg.dominates(target, block) || cfg.irreducible_at().is_some();
+                let goes_back = cfg.dominates(target, block);
                 again |= std::mem::replace(&mut self.origins[param], met) != met && goes_back;
             }
         }

@@ -229,17 +229,9 @@ fn every_way_of_ending_leads_to_one_ret() {
 
 #[test]
 fn what_cannot_be_done_is_refused_with_its_place() {
-    let odd = "%odd = trunc i32 %id to i1\n";
-    let lds = "%lds = addrspacecast ptr addrspace(3) @words to ptr\n";
     for (cause, body) in [
-        ("more than one way in", format!("{odd} br i1 %odd, label %a, label %b\n a: br label %b\n b: br label %a")),
         ("limit", "store i8 0, ptr addrspace(3) @huge\n store i8 0, ptr addrspace(3) @bytes\n ret void".into()),
         ("limit", "%slot = alloca [200000 x i8]\n store volatile i8 0, ptr %slot\n ret void".into()),
-        ("flat pointer", format!("{lds} store ptr %lds, ptr %out\n ret void")),
-        (
-            "flat pointer",
-            format!("{odd} {lds} %p = select i1 %odd, ptr %lds, ptr %out\n store i8 0, ptr %p\n ret void"),
-        ),
     ] {
         assert!(refusal(&body).contains(cause), "{body}");
     }

@@ -60,6 +60,7 @@ impl EGraph {
             },
             Op::SCC => Type::SCC,
             Op::EXEC => Type::MASK,
+            Op::SHARED_BASE | Op::PRIVATE_BASE => Type::sgprs(2),
             Op::OFF => Type::VOID,
             Op::INPUT => input_type(imm),
             _ => self.ty(args[0]),

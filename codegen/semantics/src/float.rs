@@ -3,7 +3,7 @@
 use wavelift_isa::FloatMode;
 
 use crate::Sign::{Signed, Unsigned};
-use crate::{FloatOp, Format, Function, Rounding, Sign, Word, integer};
+use crate::{Binary, FloatOp, Format, Function, Rounding, Sign, Word, integer};
 
 /// A format, and the parts of the float mode that apply to it.
 #[derive(Clone, Copy, Debug)]
@@ -85,6 +85,37 @@ impl Floats {
 
     pub fn mul<W: Word>(self, a: W, b: W) -> W {
         self.apply(FloatOp::Mul, [&a, &b])
+    }
+
+    pub fn mul_legacy<W: Word>(self, a: W, b: W) -> W {
+        let zero = a.like(0);
+        self.mul(a, b).except(self.equal(a, zero) | self.equal(b, zero), || zero)
+    }
+
+    /// `c`, in the format of `sums`, plus the products of the 16-bit halves of `a` and `b`.
+    pub fn dot<W: Word>(self, sums: Floats, a: W, b: W, c: W) -> W {
+        let sums = sums.keeping_denormals(false);
+        let widen = |word: W, at| self.keeping_denormals(true).convert(sums, word.bits(at, 16));
+        [0, 16].into_iter().fold(c, |sum, at| sums.fma(widen(a, at), widen(b, at), sum))
+    }
+
+    /// C's `fmod`, which is exact: the significand of `a` times a power of two, modulo that of `b`.
+    pub fn remainder<W: Word>(self, a: W, b: W) -> W {
+        let (format, a, b) = (self.format, self.flush(a), self.flush(b));
+        let parts = |x: W| {
+            let (significand, exponent) =
+                (x.low(format.fraction_width()).below(!format.is_tiny(x)), format.exponent(x));
+            (significand.to_width(128), integer::max(Unsigned, exponent, exponent.like(1)).to_width(32))
+        };
+        let ((dividend, high), (divisor, low)) = (parts(a), parts(b));
+        let reduce = |x: W| x.binary(Binary::Rem(Unsigned), &divisor);
+        let square = |power: W, bit| reduce((power * power) << (high - low).bit(bit).to_width(128));
+        let power = (0..format.exponent_width()).rev().fold(divisor.like(1), square);
+        let unit = low - low.like(format.bias() + format.fraction_width() as i32);
+        let rest = self.scale(self.of_integer(Unsigned, reduce(dividend * power).low(64)), unit);
+        let invalid = format.is_nan(a) | format.is_nan(b) | format.is_infinite(a) | format.is_zero(b);
+        let number = format.abs(a).less(Unsigned, format.abs(b)).select(a, format.with_sign(rest, a.sign_bit()));
+        invalid.select(a.like(format.default_nan()), number)
     }
 
     pub fn fma<W: Word>(self, a: W, b: W, c: W) -> W {
@@ -190,6 +221,13 @@ impl Floats {
         })
     }
 
+    pub fn convert_toward_zero<W: Word>(self, to: Floats, a: W) -> W {
+        let exact = to.keeping_denormals(true);
+        let nearest = self.convert(exact, a);
+        let too_far = self.less(self.format.abs(a), self.format.abs(exact.convert(self, nearest)));
+        to.flush(nearest - too_far.to_width(nearest.width()))
+    }
+
     pub fn of_integer<W: Word>(self, sign: Sign, a: W) -> W {
         W::float(FloatOp::FromInt(sign), self.format, &[&a])
     }
@@ -212,4 +250,25 @@ impl Floats {
             || a.sign_bit().select(value.like(least), value.like(greatest)).except(format.is_nan(a), || value.like(0));
         (value.except(!fits, saturated), fits)
     }
+}
+
+/// Bits 0 and 1 of `classes` are for signalling and quiet NaNs, and the next eight run from -inf to +inf.
+pub fn is_in_class<W: Word>(format: Format, a: W, classes: W) -> W {
+    let by_sign = |from_zero: u32| a.sign_bit().select(classes.bit(5 - from_zero), classes.bit(6 + from_zero));
+    by_sign(2)
+        .except(format.is_tiny(a), || format.is_zero(a).select(by_sign(0), by_sign(1)))
+        .except(format.is_infinite(a), || by_sign(3))
+        .except(format.is_nan(a), || format.is_signalling(a).select(classes.bit(0), classes.bit(1)))
+}
+
+/// C's `frexp`: a significand from 0.5 up to 1, and an exponent of 32 bits. A zero, infinity or NaN has exponent 0.
+pub fn split<W: Word>(floats: Floats, a: W) -> (W, W) {
+    let (format, a) = (floats.format, floats.flush(a));
+    let (fraction_width, tiny) = (format.fraction_width(), format.is_tiny(a));
+    let normal = a.except(tiny, || floats.mul(a, a.like(format.power_of_two(fraction_width as i32))));
+    let (biased, half) = (format.exponent(normal), format.bias() - 1);
+    let exponent = biased - tiny.select(biased.like(half + fraction_width as i32), biased.like(half));
+    let significand = normal.with_bits(fraction_width, biased.like(half).low(format.exponent_width()));
+    let special = format.is_zero(a) | format.is_infinite(a) | format.is_nan(a);
+    (special.select(a, significand), special.select(exponent.like(0), exponent))
 }

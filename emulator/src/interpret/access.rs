@@ -185,6 +185,28 @@ impl Wave<'_> {
         Ok(())
     }
 
+    /// A `memmove` or a `memset`. The lanes take their turns from the lowest.
+    pub fn fill(&mut self, memories: &mut Memories, value: Value) -> Result<(), Fault> {
+        let f = self.kernel.f;
+        let &[target, source, count] = f.args(value) else { unreachable!("it has three operands") };
+        let places = |pointer: Value| self.places(pointer, field::SPACE.of(f.nodes[pointer].ty.space().0.into()));
+        let counts = self.registers.read_defined(count, self.active, "the count")?;
+        let sources = (f.nodes[value].op == Op::MEMMOVE).then(|| places(source)).transpose()?;
+        let mut fillers = self.pack(source);
+        for (turn, (lane, place)) in places(target)?.into_iter().enumerate() {
+            let (item, count) = (self.item(lane), counts.get(lane) as usize);
+            match &sources {
+                _ if count == 0 => {}
+                Some(sources) => {
+                    let bytes = memories.read(sources[turn].1, item, count)?.to_vec();
+                    memories.write(place, item, count)?.copy_from_slice(&bytes);
+                }
+                None => memories.write(place, item, count)?.fill(fillers.of(lane)[0]),
+            }
+        }
+        Ok(())
+    }
+
     /// The number in its workgroup of a lane's work-item.
     pub fn item(&self, lane: usize) -> usize {
         (self.number * self.kernel.target.wave_size()) as usize + lane

@@ -109,12 +109,16 @@ impl<'a> Wave<'a> {
             }
             Op::WAVE_ID => self.give(node.ty, |_| (first_item / target.wave_size()).into()),
             // Every access is seen by all at once.
-            Op::FENCE | Op::WAITCNT | Op::SETPRIO | Op::SCHED_BARRIER => {}
+            Op::FENCE | Op::WAITCNT | Op::SETPRIO | Op::SLEEP | Op::SCHED_BARRIER => {}
             Op::WORKITEM_ID => self.give(node.ty, |lane| launch.workitem(first_item + lane as u32)[axis].into()),
             Op::WORKGROUP_ID => self.give(node.ty, |_| workgroup[axis].into()),
             Op::KERNARG_SEGMENT => self.give(node.ty, |_| memories.dispatch.kernarg),
             Op::IMPLICIT_ARGS => self.give(node.ty, |_| memories.dispatch.kernarg + u64::from(layout.hidden_offset)),
             Op::DISPATCH_PACKET => self.give(node.ty, |_| memories.dispatch.packet),
+            Op::APERTURE => {
+                let space = AddressSpace(field::SPACE.get(node.imm) as u8);
+                self.give(node.ty, |_| cast_address(0, space, AddressSpace::FLAT) >> 32);
+            }
             Op::ALLOCA | Op::GLOBAL => {
                 let outside = || Check::Unsupported.fault("the interpreter has global variables only in LDS");
                 let (space, address): (AddressSpace, u32) = layout.addresses[value].ok_or_else(outside)?;
@@ -130,6 +134,7 @@ impl<'a> Wave<'a> {
             }
             Op::LOAD | Op::STORE | Op::BUFFER_LOAD | Op::BUFFER_STORE => self.transfer(memories, value)?,
             Op::ATOMIC | Op::CMPXCHG => self.update(memories, value)?,
+            Op::MEMMOVE | Op::MEMSET => self.fill(memories, value)?,
             Op::BALLOT => self.ballot(value),
             Op::READFIRSTLANE | Op::READLANE | Op::BPERMUTE | Op::PERMUTE | Op::SWIZZLE | Op::DPP | Op::PERMLANEX16 => {
                 self.shuffle(value)?

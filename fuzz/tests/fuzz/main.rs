@@ -3,6 +3,7 @@
 mod control_flow;
 mod differential;
 mod graphs;
+mod language;
 mod memory_model;
 mod planted;
 mod rules;

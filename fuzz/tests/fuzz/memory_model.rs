@@ -45,7 +45,8 @@ fn kernel(statement: &str) -> String {
 
 fn llc(processor: &str, text: &str) -> String {
     let mut command = Command::new("llc-22");
-    let mut process = command.arg(format!("-mcpu={processor}")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut process =
+        command.arg(format!("-mcpu={processor}")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     process.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
     String::from_utf8(process.wait_with_output().unwrap().stdout).unwrap()
 }
@@ -72,7 +73,11 @@ fn steps<'a>(assembly: &'a str, waits: &[&str]) -> Vec<Step<'a>> {
         let name = words.next().filter(|word| ["global_", "buffer_"].iter().any(|unit| word.starts_with(unit)));
         let name = name.or(waits.iter().any(|wait| line.contains(wait)).then_some("wait"))?;
         let bits = words.filter(|word| ["sc0", "sc1", "glc", "dlc"].contains(word)).collect();
-        Some(Step { name, bits, scope: ["SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS"].iter().position(|scope| line.contains(scope)) })
+        Some(Step {
+            name,
+            bits,
+            scope: ["SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS"].iter().position(|scope| line.contains(scope)),
+        })
     };
     assembly.lines().filter_map(step).collect()
 }

@@ -8,7 +8,8 @@ use crate::{
 };
 
 /// What the prepare stage removes, beside pointers.
-const ONLY_UNPREPARED: [Op; 5] = [Op::PTRADD, Op::SPACE_CAST, Op::ALLOCA, Op::GLOBAL, Op::IMPLICIT_ARGS];
+const ONLY_UNPREPARED: [Op; 8] =
+    [Op::FREM, Op::MEMMOVE, Op::MEMSET, Op::PTRADD, Op::SPACE_CAST, Op::ALLOCA, Op::GLOBAL, Op::IMPLICIT_ARGS];
 
 pub fn check(f: &Function, globals: &Globals) -> Result<()> {
     for value in live_nodes(f) {
@@ -22,7 +23,10 @@ pub fn check(f: &Function, globals: &Globals) -> Result<()> {
         };
         ensure(node.op.fields().iter().all(is_named), "has a field whose value means nothing")?;
         let is_prepared = node.ty.kind() != Kind::Pointer && !ONLY_UNPREPARED.contains(&node.op);
-        ensure(is_prepared || f.stage == Stage::Translate, "works on pointers, which are integers by this stage")?;
+        ensure(
+            is_prepared || f.stage == Stage::Translate,
+            "is a pointer or an operation that the prepare stage removes",
+        )?;
         if node.op == Op::GLOBAL {
             let global = globals.values().nth(field::INDEX.get(node.imm) as usize);
             ensure(
@@ -89,6 +93,13 @@ fn fits_widths(f: &Function, node: &Node, args: &[Value]) -> bool {
         Op::TRUNC | Op::FPTRUNC => own.bits() < arg(0).bits(),
         Op::ZEXT | Op::SEXT | Op::ANYEXT | Op::FPEXT => own.bits() > arg(0).bits(),
         Op::BSWAP => own.element_bits().is_multiple_of(16),
+        Op::FEXPONENT => own.element() == Type::I32,
+        Op::HW_FDOT2 => own == Type::F32,
+        Op::HW_PACK_TOWARD_ZERO => arg(0) == Type::F32,
+        Op::APERTURE => AddressSpace(field::SPACE.get(node.imm) as u8).bits() == 32,
+        Op::MEMMOVE | Op::MEMSET => {
+            arg(2).kind() == Kind::Int && arg(2).lanes() == 1 && (node.op == Op::MEMMOVE || arg(1) == Type::I8)
+        }
         Op::BALLOT => own == Type::I32 || own == Type::I64,
         Op::PTRADD => is_pointer(own) && arg(1) == Type::int(own.bits()),
         Op::SPACE_CAST => is_pointer(own) && is_pointer(arg(0)),

@@ -81,7 +81,7 @@ fn fits_pseudo(f: &Function, value: Value) -> Option<bool> {
         args.first().filter(|_| args.len() == 1).and_then(|arg| f.nodes[*arg].op.opcode()).map(|opcode| opcode.info())
     };
     Some(match node.op {
-        Op::CONST | Op::UNDEF | Op::EXEC | Op::OFF => args.is_empty(),
+        Op::CONST | Op::UNDEF | Op::EXEC | Op::OFF | Op::SHARED_BASE | Op::PRIVATE_BASE => args.is_empty(),
         Op::PARAM | Op::INPUT => args.is_empty() && in_registers(own),
         Op::COLLECT => {
             args.iter().all(same_bank) && args.iter().map(|part| ty(part).dwords()).sum::<u32>() == own.dwords()

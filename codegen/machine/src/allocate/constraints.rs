@@ -106,7 +106,7 @@ impl Constraints {
         use Accepts::*;
         let node = &f.nodes[arg];
         match (node.op, operand.accepts) {
-            (Op::EXEC | Op::OFF, _) => None,
+            (Op::EXEC | Op::OFF | Op::SHARED_BASE | Op::PRIVATE_BASE, _) => None,
             (Op::CONST | Op::UNDEF, Sgpr | Vgpr | VgprOrAgpr | Agpr | Mask | Vcc) => {
                 // The width of an address depends on the other operands, so only the value knows it.
                 let width =

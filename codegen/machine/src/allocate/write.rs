@@ -6,7 +6,7 @@
 
 use cranelift_entity::EntityRef;
 use wavelift_ir::{Block, Function, Op, Result, Type, Value};
-use wavelift_isa::{Inst, Opcode, Operand, Target};
+use wavelift_isa::{Inst, Opcode, Operand, Reg, Target};
 use wavelift_regalloc::{self as regalloc, Allocation, Move};
 
 use super::branches::{Exit, Label, Layout};
@@ -137,6 +137,8 @@ impl Writer<'_> {
         match node.op {
             Op::CONST => Operand::Const(node.imm),
             Op::UNDEF => Operand::Const(0),
+            Op::SHARED_BASE => Operand::Reg(Reg::SHARED_BASE),
+            Op::PRIVATE_BASE => Operand::Reg(Reg::PRIVATE_BASE),
             Op::EXEC => self.exec,
             _ => Operand::None,
         }

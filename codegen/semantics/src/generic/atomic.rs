@@ -35,6 +35,8 @@ pub fn atomic<W: Word>(rmw: u64, ty: Type, old: W, operand: W, mode: FloatMode) 
         "umin" => min(Unsigned, old, operand),
         "inc_wrap" => old.less(Unsigned, operand).select(old + one, old.like(0)),
         "dec_wrap" => (old.is(0) | operand.less(Unsigned, old)).select(operand, old - one),
+        "usub_cond" => old.less(Unsigned, operand).select(old, old - operand),
+        "usub_sat" => max(Unsigned, old, operand) - operand,
         _ => return None,
     })
 }

@@ -7,7 +7,7 @@ use wavelift_ir::{Op, Type, field};
 
 use super::{Lane, Operation};
 use crate::Sign::{Signed, Unsigned};
-use crate::float::{Extreme, Floats, Relation};
+use crate::float::{Extreme, Floats, Relation, is_in_class, split};
 use crate::{Choice, Domain, FloatOp, Format, Function, Rounding, Word};
 
 /// One lane of the result, if the operation is one of these. `source` is the type of the first operand.
@@ -18,15 +18,25 @@ pub(super) fn lane<D: Domain>(
     operands: [&D::Word; 3],
 ) -> Option<Lane<D::Word>> {
     let &Operation { op, ty, imm, mode } = operation;
-    let [&a, &b, _] = operands;
+    let [&a, &b, &c] = operands;
     let floats = |ty| Some(Floats::new(Format::of(ty)?, mode));
     let sign = if matches!(op, Op::SITOFP | Op::FPTOSI) { Signed } else { Unsigned };
-    let from = if matches!(op, Op::SITOFP | Op::UITOFP) { floats(ty)? } else { floats(source)? };
+    let from = if matches!(op, Op::SITOFP | Op::UITOFP | Op::HW_FDOT2) { floats(ty)? } else { floats(source)? };
     match op {
         Op::FNEG => return Some(Lane::defined(from.format.negate(a))),
         Op::FABS => return Some(Lane::defined(from.format.abs(a))),
         Op::FCOPYSIGN => return Some(Lane::defined(from.format.with_sign(a, b.sign_bit()))),
         Op::SITOFP | Op::UITOFP => return Some(Lane::defined(from.of_integer(sign, a))),
+        Op::FCLASS => return Some(Lane::defined(is_in_class(from.format, a, b))),
+        Op::FEXPONENT => return Some(Lane::defined(split(from, a).1)),
+        Op::HW_FDOT2 => {
+            return Some(Lane::defined(any_nan(domain, from.format, floats(Type::F16)?.dot(from, a, b, c))));
+        }
+        Op::HW_PACK_TOWARD_ZERO => {
+            let halves = floats(Type::F16)?;
+            let half = |single| any_nan(domain, Format::F16, from.convert_toward_zero(halves, single));
+            return Some(Lane::defined(half(a).below(half(b))));
+        }
         Op::FPTOSI | Op::FPTOUI => {
             let (bits, fits) = from.to_integer(sign, ty.element_bits(), a);
             return Some(Lane { bits, poison: !fits });
@@ -91,6 +101,7 @@ fn arithmetic<D: Domain>(domain: &D, op: Op, from: Floats, to: Floats, [a, b, c]
         Op::FSUB => from.sub(a, b),
         Op::FMUL => from.mul(a, b),
         Op::FDIV => from.apply(FloatOp::Div, [&a, &b]),
+        Op::FREM => from.remainder(a, b),
         Op::FMA => from.fma(a, b, c),
         Op::FMIN => extreme(domain, from, Extreme::Min, a, b),
         Op::FMAX => extreme(domain, from, Extreme::Max, a, b),
@@ -104,6 +115,7 @@ fn arithmetic<D: Domain>(domain: &D, op: Op, from: Floats, to: Floats, [a, b, c]
         Op::FTRUNC => from.round(Rounding::TowardZero, a),
         Op::FRINT => from.round(Rounding::NearestEven, a),
         Op::FLDEXP => from.scale(a, b),
+        Op::FSIGNIFICAND => split(from, a).0,
         Op::FCANONICALIZE => from.canonicalize(a),
         // These are integer code, which no mode affects.
         Op::FPEXT | Op::FPTRUNC
@@ -117,6 +129,9 @@ fn arithmetic<D: Domain>(domain: &D, op: Op, from: Floats, to: Floats, [a, b, c]
         Op::HW_SQRT => from.approximate(Function::Sqrt, a),
         Op::HW_EXP2 => from.approximate(Function::Exp2, a),
         Op::HW_LOG2 => from.approximate(Function::Log2, a),
+        Op::HW_SIN => from.approximate(Function::SinTurns, a),
+        Op::HW_COS => from.approximate(Function::CosTurns, a),
+        Op::HW_MUL_LEGACY => from.mul_legacy(a, b),
         Op::HW_FRACT => from.fract(a),
         Op::HW_FMED3 => from.median(a, b, c),
         _ => return None,

@@ -77,10 +77,22 @@ pub(super) fn lane<D: Domain>(domain: &D, operation: &Operation, operands: [&D::
         Op::ULT | Op::SLT => exact(a.less(sign, b)),
         Op::ULE | Op::SLE => exact(!b.less(sign, a)),
         Op::HW_PERM => exact(integer::permute_bytes(a, b, c)),
+        Op::HW_DOT => exact(dot(imm, a, b, c)),
         Op::MBCNT_LO => exact(integer::count_lanes_below(domain.lane(), 0, a, b)),
         Op::MBCNT_HI => exact(integer::count_lanes_below(domain.lane(), 32, a, b)),
         _ => return None,
     })
+}
+
+fn dot<W: Word>(imm: u64, a: W, b: W, c: W) -> W {
+    let (part, is_signed) =
+        (4 << field::PART.get(imm), [field::SIGNED_FIRST, field::SIGNED_SECOND].map(|f| f.is_set(imm)));
+    let [first, second, either] =
+        [is_signed[0], is_signed[1], is_signed != [false; 2]].map(|it| if it { Signed } else { Unsigned });
+    let width = if field::SATURATE.is_set(imm) { 64 } else { 32 };
+    let product = |at| a.bits(at, part).extend(first, width) * b.bits(at, part).extend(second, width);
+    let sum = (0..32).step_by(part as usize).fold(c.resize(either, width), |sum, at| sum + product(at));
+    if width == 32 { sum } else { integer::saturate(either, sum, either, 32) }
 }
 
 fn mul_overflows<W: Word>(sign: Sign, a: W, b: W) -> W {

@@ -6,7 +6,7 @@ use super::mnemonic::Mnemonic;
 use super::{Context, Definition, ValueDefinition, division};
 use crate::Sign::{Signed, Unsigned};
 use crate::float::Extreme::{self, Max, Min};
-use crate::float::Floats;
+use crate::float::{Floats, is_in_class, split};
 use crate::integer::{self, join};
 use crate::{Format, Function, Rounding, Word};
 
@@ -31,10 +31,7 @@ fn arithmetic<W: Word>(stem: &str) -> Option<ValueDefinition<W>> {
         "add" => |i, [&a, &b, ..]| i.sources().add(a, b),
         "sub" => |i, [&a, &b, ..]| i.sources().sub(a, b),
         "mul" => |i, [&a, &b, ..]| i.sources().mul(a, b),
-        "mul_legacy" => |i, [&a, &b, ..]| {
-            let (floats, zero) = (i.sources(), a.like(0));
-            floats.mul(a, b).except(floats.equal(a, zero) | floats.equal(b, zero), || zero)
-        },
+        "mul_legacy" => |i, [&a, &b, ..]| i.sources().mul_legacy(a, b),
         "fma" | "fmac" | "fmaak" | "fmamk" | "fma_mix" => |i, [&a, &b, &c, _]| i.sources().fma(a, b, c),
         "fma_mixlo" | "fma_mixhi" => |i, [&a, &b, &c, _]| i.singles().convert(i.results(), i.singles().fma(a, b, c)),
         // These round twice, and have no denormals.
@@ -42,11 +39,7 @@ fn arithmetic<W: Word>(stem: &str) -> Option<ValueDefinition<W>> {
         "mad_mixlo" | "mad_mixhi" => {
             |i, operands| i.singles().convert(i.results(), multiply_add(i.singles(), operands))
         }
-        "dot2" | "dot2c" => |i, [&a, &b, &c, _]| {
-            let sums = i.results().keeping_denormals(false);
-            let widen = |word: W, at| i.sources().keeping_denormals(true).convert(sums, word.bits(at, 16));
-            [0, 16].into_iter().fold(c, |sum, at| sums.fma(widen(a, at), widen(b, at), sum))
-        },
+        "dot2" | "dot2c" => |i, [&a, &b, &c, _]| i.sources().dot(i.results(), a, b, c),
         "min" => |i, [&a, &b, ..]| i.number(Min, a, b),
         "max" => |i, [&a, &b, ..]| i.number(Max, a, b),
         "min3" => |i, [&a, &b, &c, _]| i.number(Min, i.number(Min, a, b), c),
@@ -100,7 +93,9 @@ fn conversion<W: Word>(name: &Mnemonic) -> Option<ValueDefinition<W>> {
             |i, operands| join(2, |half| i.sources().convert(i.results(), *operands[half as usize]))
         }
         "cvt_pknorm" => |i, operands| join(2, |half| i.normalize(*operands[half as usize])),
-        "cvt_pkrtz" => |i, operands| join(2, |half| i.convert_toward_zero(*operands[half as usize])),
+        "cvt_pkrtz" => {
+            |i, operands| join(2, |half| i.sources().convert_toward_zero(i.results(), *operands[half as usize]))
+        }
         // The pseudocode only moves bits, but LLVM keeps denormals and signalling NaNs away from it, as from arithmetic.
         "pack" => |i, operands| join(2, |half| i.sources().canonicalize(*operands[half as usize])),
         _ => return None,
@@ -141,39 +136,11 @@ impl Context<'_> {
         let number = doubles.to_integer(result.sign, result.width, doubles.round(Rounding::NearestEven, scaled)).0;
         if result.sign == Signed { integer::max(Signed, number, number.like(-greatest)) } else { number }
     }
-
-    fn convert_toward_zero<W: Word>(&self, a: W) -> W {
-        let (from, to) = (self.sources(), self.results().keeping_denormals(true));
-        let nearest = from.convert(to, a);
-        let too_far = from.less(from.format.abs(a), from.format.abs(to.convert(from, nearest)));
-        self.results().flush(nearest - too_far.to_width(nearest.width()))
-    }
 }
 
 fn multiply_add<W: Word>(floats: Floats, [a, b, c, _]: [&W; 4]) -> W {
     let (floats, width) = (floats.keeping_denormals(false), floats.format.width());
     floats.add(floats.mul(a.low(width), b.low(width)), c.low(width))
-}
-
-/// Bits 0 and 1 of `classes` are for signalling and quiet NaNs, and the next eight run from -inf to +inf.
-fn is_in_class<W: Word>(format: Format, a: W, classes: W) -> W {
-    let by_sign = |from_zero: u32| a.sign_bit().select(classes.bit(5 - from_zero), classes.bit(6 + from_zero));
-    by_sign(2)
-        .except(format.is_tiny(a), || format.is_zero(a).select(by_sign(0), by_sign(1)))
-        .except(format.is_infinite(a), || by_sign(3))
-        .except(format.is_nan(a), || format.is_signalling(a).select(classes.bit(0), classes.bit(1)))
-}
-
-/// C's `frexp`: a significand from 0.5 up to 1, and an exponent of 32 bits. A zero, infinity or NaN has exponent 0.
-fn split<W: Word>(floats: Floats, a: W) -> (W, W) {
-    let (format, a) = (floats.format, floats.flush(a));
-    let (fraction_width, tiny) = (format.fraction_width(), format.is_tiny(a));
-    let normal = a.except(tiny, || floats.mul(a, a.like(format.power_of_two(fraction_width as i32))));
-    let (biased, half) = (format.exponent(normal), format.bias() - 1);
-    let exponent = biased - tiny.select(biased.like(half + fraction_width as i32), biased.like(half));
-    let significand = normal.with_bits(fraction_width, biased.like(half).low(format.exponent_width()));
-    let special = format.is_zero(a) | format.is_infinite(a) | format.is_nan(a);
-    (special.select(a, significand), special.select(exponent.like(0), exponent))
 }
 
 /// `v_trig_preop_f64`: 53 bits of 2/pi, past those whose product with `a` is a whole number of turns.

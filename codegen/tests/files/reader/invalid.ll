@@ -145,13 +145,6 @@ define amdgpu_kernel void @k() {
 ;   error: 2:19: `0x3FB999999999999A` is not a value of type f32
 
 ; run: --stop-after translate
-define amdgpu_kernel void @k() #3 {
-  ret void
-}
-; gives:
-;   error: 1:32: the attribute group #3 is not defined
-
-; run: --stop-after translate
 define amdgpu_kernel void @k() {
   ret void
 ; gives:

@@ -18,7 +18,7 @@ define amdgpu_kernel void @k() {
 
 ; run: --stop-after translate
 define amdgpu_kernel void @k() {
-  %a = frem float 1.0, 2.0
+  %a = va_arg ptr null, i32
   ret void
 }
 ; gives:
@@ -26,45 +26,11 @@ define amdgpu_kernel void @k() {
 
 ; run: --stop-after translate
 define amdgpu_kernel void @k() {
-  call void @llvm.amdgcn.s.barrier.signal(i32 -1)
+  call void @llvm.amdgcn.s.sethalt(i32 1)
   ret void
 }
 ; gives:
 ;   error: 2:13: the intrinsic `@llvm.amdgcn.s.barrier.signal` is not supported
-
-; run: --stop-after translate
-define amdgpu_kernel void @k(ptr addrspace(1) %p) {
-  %a = load { i32, i32 }, ptr addrspace(1) %p
-  ret void
-}
-; gives:
-;   code_object_version 6
-;
-;   kernel "k"
-;     stage translate
-;     argument "p" p1
-;     attributes :max_workgroup_size 1024
-;     float_mode :ieee :dx10_clamp :denormals32 :denormals16_64
-;   block0(%0: p1):
-;     %1 = load i32 %0 :space global :align 2
-;     %2 = ptradd p1 %0, i64 4 :nuw :inbounds
-;     %3 = load i32 %2 :space global :align 2
-;     ret
-
-; run: --stop-after translate
-define amdgpu_kernel void @k(ptr addrspace(4) byref(i32) %p) {
-  ret void
-}
-; gives:
-;   code_object_version 6
-;
-;   kernel "k"
-;     stage translate
-;     argument "p" p4 :pointee_align 2 :by_reference :pointee_size 4
-;     attributes :max_workgroup_size 1024
-;     float_mode :ieee :dx10_clamp :denormals32 :denormals16_64
-;   block0(%0: p4):
-;     ret
 
 ; run: --stop-after translate
 define amdgpu_kernel void @k(ptr addrspace(7) %p) {
@@ -100,11 +66,11 @@ define amdgpu_kernel void @k(i32 %n) {
 ;   error: 2:3: a dynamic `alloca`, of variable size or outside the entry block, is not supported
 
 ; run: --stop-after translate
-define amdgpu_kernel void @k() strictfp {
+define amdgpu_kernel void @k() naked {
   ret void
 }
 ; gives:
-;   error: 1:32: the kernel attribute `strictfp` is not supported
+;   error: 1:32: the kernel attribute `naked` is not supported
 
 ; run: --stop-after translate
 define amdgpu_kernel void @k() "denormal-fp-math"="ieee,preserve-sign" {

@@ -1,0 +1,235 @@
+//! What each intrinsic becomes.
+
+use wavelift_ir::field::{self, Field};
+use wavelift_ir::{AddressSpace, Op, Type, Value};
+
+use super::formula::Formula;
+use crate::aggregate::Leaves;
+
+/// A formula as a [`Meaning`]. The number of its operands is inferred.
+macro_rules! formula {
+    (|$f:ident, $operands:tt $(: $ty:ty)?| $results:expr) => {
+        Meaning::Lanes(|$f, operands, _| {
+            let $operands $(: $ty)? = operands.try_into().ok()?;
+            Some(Leaves::from_slice(&$results))
+        })
+    };
+}
+
+/// What an intrinsic becomes.
+#[derive(Clone, Copy)]
+pub enum Meaning {
+    /// One operation. The arguments after its operands are constants, which fill these fields.
+    Node(Op, &'static [Field]),
+    /// An operation with no operands, on this axis.
+    Axis(Op, u64),
+    /// This operation over the start value, if there is one, and all lanes of a vector.
+    Reduce(Op),
+    /// A formula for each lane, given the operands and the last result's type. It gives nothing for the wrong number.
+    Lanes(fn(&mut Formula, &[Value], Type) -> Option<Leaves>),
+    /// A `memmove` or a `memset` with this immediate word.
+    Copy(Op, u64),
+    /// A dot product of these parts, which are signed or not. Without that, each operand follows a flag that says.
+    Dot(&'static str, Option<bool>),
+    FloatDot,
+    PackTowardZero,
+    /// The first argument.
+    Identity,
+    MakeBufferResource,
+    /// A hint, with no effect.
+    Nothing,
+}
+
+/// The intrinsics, by their names without `llvm.` and type suffixes.
+pub fn meaning(name: &str) -> Option<Meaning> {
+    use Meaning::*;
+    let plain = |op| Node(op, &[]);
+    Some(match name {
+        // Its flag would make the most negative number poison, which is a promise that `iabs` has no field for.
+        "abs" => Node(Op::IABS, &[field::NONZERO]),
+        "bitreverse" => plain(Op::BITREVERSE),
+        "bswap" => plain(Op::BSWAP),
+        "ctlz" => Node(Op::CTLZ, &[field::NONZERO]),
+        "ctpop" => plain(Op::CTPOP),
+        "cttz" => Node(Op::CTTZ, &[field::NONZERO]),
+        "fshl" => plain(Op::FSHL),
+        "fshr" => plain(Op::FSHR),
+        "sadd.sat" => plain(Op::SADD_SAT),
+        "smax" => plain(Op::SMAX),
+        "smin" => plain(Op::SMIN),
+        "ssub.sat" => plain(Op::SSUB_SAT),
+        "uadd.sat" => plain(Op::UADD_SAT),
+        "umax" => plain(Op::UMAX),
+        "umin" => plain(Op::UMIN),
+        "usub.sat" => plain(Op::USUB_SAT),
+        "sadd.with.overflow" => formula!(|f, operands| f.with_overflow(Op::IADD, true, operands)),
+        "smul.with.overflow" => formula!(|f, operands| f.with_overflow(Op::IMUL, true, operands)),
+        "ssub.with.overflow" => formula!(|f, operands| f.with_overflow(Op::ISUB, true, operands)),
+        "uadd.with.overflow" => formula!(|f, operands| f.with_overflow(Op::IADD, false, operands)),
+        "umul.with.overflow" => formula!(|f, operands| f.with_overflow(Op::IMUL, false, operands)),
+        "usub.with.overflow" => formula!(|f, operands| f.with_overflow(Op::ISUB, false, operands)),
+        "sshl.sat" => formula!(|f, operands| f.saturating_shift(true, operands)),
+        "ushl.sat" => formula!(|f, operands| f.saturating_shift(false, operands)),
+        "scmp" => formula!(|f, operands| f.three_way(Op::SLT, operands)),
+        "ucmp" => formula!(|f, operands| f.three_way(Op::ULT, operands)),
+
+        "canonicalize" => plain(Op::FCANONICALIZE),
+        "ceil" => plain(Op::FCEIL),
+        "copysign" => plain(Op::FCOPYSIGN),
+        "exp" => plain(Op::FEXP),
+        "exp2" => plain(Op::FEXP2),
+        "fabs" => plain(Op::FABS),
+        "floor" => plain(Op::FFLOOR),
+        "fma" | "fmuladd" => plain(Op::FMA),
+        "ldexp" => plain(Op::FLDEXP),
+        "log" => plain(Op::FLOG),
+        "log2" => plain(Op::FLOG2),
+        "maxnum" => plain(Op::FMAX),
+        "minnum" => plain(Op::FMIN),
+        "rint" | "nearbyint" | "roundeven" => plain(Op::FRINT),
+        "sqrt" => plain(Op::FSQRT),
+        "trunc" => plain(Op::FTRUNC),
+        "cos" => formula!(|f, [x]: [Value; 1]| [f.circular(Op::HW_COS, x)]),
+        "sin" => formula!(|f, [x]: [Value; 1]| [f.circular(Op::HW_SIN, x)]),
+        "sincos" => formula!(|f, [x]: [Value; 1]| [Op::HW_SIN, Op::HW_COS].map(|op| f.circular(op, x))),
+        "exp10" => formula!(|f, operands| f.exp10(operands)),
+        "log10" => formula!(|f, operands| f.log10(operands)),
+        "pow" => formula!(|f, operands| f.power(operands)),
+        "powi" => formula!(|f, operands| f.integer_power(operands)),
+        "maximum" => formula!(|f, operands| f.extreme_or_nan(Op::FMAX, operands)),
+        "minimum" => formula!(|f, operands| f.extreme_or_nan(Op::FMIN, operands)),
+        "maximumnum" => formula!(|f, operands| f.extreme_number(Op::FMAX, operands)),
+        "minimumnum" => formula!(|f, operands| f.extreme_number(Op::FMIN, operands)),
+        "round" => formula!(|f, operands| f.round(operands)),
+        "lround" | "llround" => {
+            formula!(|f, operands| f.round(operands).map(|whole| f.make(Op::FPTOSI, f.ty, &[whole])))
+        }
+        "lrint" | "llrint" => {
+            formula!(|f, x: [Value; 1]| [f.apply(Op::FRINT, x)].map(|whole| f.make(Op::FPTOSI, f.ty, &[whole])))
+        }
+        "fptosi.sat" => formula!(|f, operands| f.saturating_conversion(true, operands)),
+        "fptoui.sat" => formula!(|f, operands| f.saturating_conversion(false, operands)),
+        "convert.from.fp16" => {
+            formula!(|f, [x]: [Value; 1]| [f.parser.slice(x, Type::F16, 0)].map(|x| f.make(Op::FPEXT, f.ty, &[x])))
+        }
+        "convert.to.fp16" => {
+            formula!(|f, x: [Value; 1]| [f.make(Op::FPTRUNC, Type::F16, &x)].map(|x| f.parser.slice(x, Type::I16, 0)))
+        }
+        "is.fpclass" | "amdgcn.class" => formula!(|f, operands: [Value; 2]| [f.make(Op::FCLASS, Type::I1, &operands)]),
+        "frexp" => Lanes(|f, operands, ty| {
+            let &[x] = operands else { return None };
+            Some(Leaves::from_slice(&[f.apply(Op::FSIGNIFICAND, [x]), f.exponent(ty, x)]))
+        }),
+
+        "memcpy" | "memcpy.inline" => Copy(Op::MEMMOVE, field::APART.mask()),
+        "memmove" => Copy(Op::MEMMOVE, 0),
+        "memset" | "memset.inline" => Copy(Op::MEMSET, 0),
+        "objectsize" => formula!(|f, operands| f.object_size(operands)),
+        "ptrmask" => formula!(|f, operands| f.mask_pointer(operands)),
+        "amdgcn.is.private" => formula!(|f, operands| f.is_in(AddressSpace::PRIVATE, operands)),
+        "amdgcn.is.shared" => formula!(|f, operands| f.is_in(AddressSpace::LOCAL, operands)),
+
+        "vector.reduce.add" => Reduce(Op::IADD),
+        "vector.reduce.and" => Reduce(Op::AND),
+        "vector.reduce.fadd" => Reduce(Op::FADD),
+        "vector.reduce.fmul" => Reduce(Op::FMUL),
+        "vector.reduce.fmax" => Reduce(Op::FMAX),
+        "vector.reduce.fmin" => Reduce(Op::FMIN),
+        "vector.reduce.mul" => Reduce(Op::IMUL),
+        "vector.reduce.or" => Reduce(Op::OR),
+        "vector.reduce.smax" => Reduce(Op::SMAX),
+        "vector.reduce.smin" => Reduce(Op::SMIN),
+        "vector.reduce.umax" => Reduce(Op::UMAX),
+        "vector.reduce.umin" => Reduce(Op::UMIN),
+        "vector.reduce.xor" => Reduce(Op::XOR),
+
+        "amdgcn.exp2" => plain(Op::HW_EXP2),
+        "amdgcn.fmed3" => plain(Op::HW_FMED3),
+        "amdgcn.fract" => plain(Op::HW_FRACT),
+        "amdgcn.log" => plain(Op::HW_LOG2),
+        "amdgcn.perm" => plain(Op::HW_PERM),
+        "amdgcn.rcp" => plain(Op::HW_RCP),
+        "amdgcn.rsq" => plain(Op::HW_RSQ),
+        "amdgcn.sqrt" => plain(Op::HW_SQRT),
+        "amdgcn.sin" => plain(Op::HW_SIN),
+        "amdgcn.cos" => plain(Op::HW_COS),
+        "amdgcn.fmul.legacy" => plain(Op::HW_MUL_LEGACY),
+        "amdgcn.frexp.mant" => plain(Op::FSIGNIFICAND),
+        "amdgcn.frexp.exp" => formula!(|f, [x]: [Value; 1]| [f.exponent(f.ty, x)]),
+        "amdgcn.cvt.pkrtz" => PackTowardZero,
+        "amdgcn.alignbyte" => formula!(|f, operands| f.align_bytes(operands)),
+        "amdgcn.sbfe" => formula!(|f, operands| f.bit_field(Op::ASHR, operands)),
+        "amdgcn.ubfe" => formula!(|f, operands| f.bit_field(Op::LSHR, operands)),
+        "amdgcn.sffbh" => formula!(|f, operands| f.sign_bits(operands)),
+        // The `.i24` of these two is taken for a type suffix.
+        "amdgcn.mul" => formula!(|f, operands| f.product_24(Op::IMUL, Op::SEXT, operands)),
+        "amdgcn.mulhi" => formula!(|f, operands| f.product_24(Op::SMULHI, Op::SEXT, operands)),
+        "amdgcn.mul.u24" => formula!(|f, operands| f.product_24(Op::IMUL, Op::ZEXT, operands)),
+        "amdgcn.mulhi.u24" => formula!(|f, operands| f.product_24(Op::UMULHI, Op::ZEXT, operands)),
+
+        "amdgcn.fdot2" => FloatDot,
+        "amdgcn.sdot2" => Dot("halves", Some(true)),
+        "amdgcn.sdot4" => Dot("bytes", Some(true)),
+        "amdgcn.sdot8" => Dot("nibbles", Some(true)),
+        "amdgcn.udot2" => Dot("halves", Some(false)),
+        "amdgcn.udot4" => Dot("bytes", Some(false)),
+        "amdgcn.udot8" => Dot("nibbles", Some(false)),
+        "amdgcn.sudot4" => Dot("bytes", None),
+        "amdgcn.sudot8" => Dot("nibbles", None),
+
+        "amdgcn.dispatch.ptr" => plain(Op::DISPATCH_PACKET),
+        "amdgcn.implicitarg.ptr" => plain(Op::IMPLICIT_ARGS),
+        "amdgcn.kernarg.segment.ptr" => plain(Op::KERNARG_SEGMENT),
+        "amdgcn.wave.id" => plain(Op::WAVE_ID),
+        "amdgcn.workgroup.id.x" => Axis(Op::WORKGROUP_ID, 0),
+        "amdgcn.workgroup.id.y" => Axis(Op::WORKGROUP_ID, 1),
+        "amdgcn.workgroup.id.z" => Axis(Op::WORKGROUP_ID, 2),
+        "amdgcn.workitem.id.x" => Axis(Op::WORKITEM_ID, 0),
+        "amdgcn.workitem.id.y" => Axis(Op::WORKITEM_ID, 1),
+        "amdgcn.workitem.id.z" => Axis(Op::WORKITEM_ID, 2),
+
+        "amdgcn.make.buffer.rsrc" => MakeBufferResource,
+        "amdgcn.raw.ptr.buffer.load" | "amdgcn.raw.buffer.load" => Node(Op::BUFFER_LOAD, &[field::POLICY]),
+        "amdgcn.raw.ptr.buffer.store" | "amdgcn.raw.buffer.store" => Node(Op::BUFFER_STORE, &[field::POLICY]),
+
+        "amdgcn.ballot" => plain(Op::BALLOT),
+        "amdgcn.ds.bpermute" => plain(Op::BPERMUTE),
+        "amdgcn.ds.permute" => plain(Op::PERMUTE),
+        "amdgcn.ds.swizzle" => Node(Op::SWIZZLE, &[field::CODE]),
+        "amdgcn.mbcnt.hi" => plain(Op::MBCNT_HI),
+        "amdgcn.mbcnt.lo" => plain(Op::MBCNT_LO),
+        "amdgcn.readfirstlane" => plain(Op::READFIRSTLANE),
+        "amdgcn.readlane" => plain(Op::READLANE),
+        "amdgcn.update.dpp" => Node(Op::DPP, &[field::CONTROL, field::ROWS, field::BANKS, field::ZERO_FILL]),
+        "amdgcn.permlanex16" => Node(Op::PERMLANEX16, &[field::FETCH_INACTIVE, field::ZERO_FILL]),
+
+        "amdgcn.s.barrier" => plain(Op::BARRIER),
+        "amdgcn.s.barrier.signal" => plain(Op::BARRIER_SIGNAL),
+        "amdgcn.s.barrier.wait" => plain(Op::BARRIER_WAIT),
+        "amdgcn.s.setprio" => Node(Op::SETPRIO, &[field::CODE]),
+        "amdgcn.s.sleep" => Node(Op::SLEEP, &[field::CODE]),
+        "amdgcn.s.waitcnt" => Node(Op::WAITCNT, &[field::CODE]),
+        "amdgcn.sched.barrier" => Node(Op::SCHED_BARRIER, &[field::CODE]),
+        "amdgcn.wave.barrier" => plain(Op::SCHED_BARRIER),
+        "trap" => plain(Op::TRAP),
+
+        "expect" | "expect.with.probability" | "launder.invariant.group" | "strip.invariant.group" | "ssa.copy" => {
+            Identity
+        }
+        "is.constant" => formula!(|f, _: [Value; 1]| [f.parser.uniform(Type::I1, 0)]),
+        "assume"
+        | "donothing"
+        | "prefetch"
+        | "sideeffect"
+        | "lifetime.start"
+        | "lifetime.end"
+        | "experimental.noalias.scope.decl"
+        | "dbg.value"
+        | "dbg.declare"
+        | "dbg.label"
+        | "dbg.assign"
+        | "amdgcn.sched.group.barrier"
+        | "amdgcn.iglp.opt" => Nothing,
+        _ => return None,
+    })
+}
