@@ -189,9 +189,9 @@ done:
 ;   		.amdhsa_system_vgpr_workitem_id 0
 ;   		.amdhsa_next_free_vgpr 3
 ;   		.amdhsa_next_free_sgpr 8
-;   		.amdhsa_accum_offset 4
 ;   		.amdhsa_float_denorm_mode_32 3
 ;   		.amdhsa_float_denorm_mode_16_64 3
+;   		.amdhsa_accum_offset 4
 ;   		.amdhsa_dx10_clamp 1
 ;   		.amdhsa_ieee_mode 1
 ;   	.end_amdhsa_kernel
@@ -223,9 +223,9 @@ done:
 ;       .wavefront_size: 64
 ;       .sgpr_count: 14
 ;       .vgpr_count: 3
-;       .agpr_count: 0
 ;       .sgpr_spill_count: 0
 ;       .vgpr_spill_count: 0
+;       .agpr_count: 0
 ;       .uses_dynamic_stack: false
 ;   amdhsa.target: !str "amdgcn-amd-amdhsa--gfx942"
 ;   amdhsa.version: [1, 2]

@@ -22,7 +22,7 @@ define amdgpu_kernel void @k() {
   ret void
 }
 ; gives:
-;   error: 2:8: the instruction `frem` is not supported
+;   error: 2:8: the instruction `va_arg` is not supported
 
 ; run: --stop-after translate
 define amdgpu_kernel void @k() {
@@ -30,7 +30,7 @@ define amdgpu_kernel void @k() {
   ret void
 }
 ; gives:
-;   error: 2:13: the intrinsic `@llvm.amdgcn.s.barrier.signal` is not supported
+;   error: 2:13: the intrinsic `@llvm.amdgcn.s.sethalt` is not supported
 
 ; run: --stop-after translate
 define amdgpu_kernel void @k(ptr addrspace(7) %p) {
@@ -84,7 +84,14 @@ define amdgpu_kernel void @k() "target-features"="+wavefrontsize32" {
   ret void
 }
 ; gives:
-;   error: 1:32: the target feature `+wavefrontsize32` is not supported
+;   code_object_version 6
+;
+;   kernel "k"
+;     stage translate
+;     attributes :max_workgroup_size 1024 :wave_size 32
+;     float_mode :ieee :dx10_clamp :denormals32 :denormals16_64
+;   block0:
+;     ret
 
 ; run: --stop-after translate
 target triple = "x86_64-unknown-linux-gnu"

@@ -7,7 +7,7 @@ block0:
   %0 = freeze p1 p1 0
   ret
 ; gives:
-;   error: 4:3: `freeze` works on pointers, which are integers by this stage
+;   error: 4:3: `freeze` is a pointer or an operation that the prepare stage removes
 
 ; run: --stop-after prepare
 kernel "k"
