@@ -42,8 +42,8 @@ impl Selector {
                 // A parameter is settled by the first edge to its block, and a poison or undef by its first user.
                 Op::PARAM | Op::CONST => {}
                 _ if op.is(Traits::TERMINATOR) => self.terminate(graph, f, classes, value, lower),
-                _ if lower => drop(graph.select(value)),
-                _ => drop(graph.copy_cheapest(value)),
+                _ if lower => _ = graph.select(value),
+                _ => _ = graph.copy_cheapest(value),
             }
         }
         self.params.clear();
