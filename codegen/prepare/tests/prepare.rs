@@ -230,9 +230,9 @@ fn every_way_of_ending_leads_to_one_ret() {
 #[test]
 fn what_cannot_be_done_is_refused_with_its_place() {
     for (cause, body) in [
-        ("limit", "store i8 0, ptr addrspace(3) @huge\n store i8 0, ptr addrspace(3) @bytes\n ret void".into()),
-        ("limit", "%slot = alloca [200000 x i8]\n store volatile i8 0, ptr %slot\n ret void".into()),
+        ("limit", "store i8 0, ptr addrspace(3) @huge\n store i8 0, ptr addrspace(3) @bytes\n ret void"),
+        ("limit", "%slot = alloca [200000 x i8]\n store volatile i8 0, ptr %slot\n ret void"),
     ] {
-        assert!(refusal(&body).contains(cause), "{body}");
+        assert!(refusal(body).contains(cause), "{body}");
     }
 }

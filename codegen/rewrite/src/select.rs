@@ -80,7 +80,7 @@ impl Selector {
                 let block = graph.nodes[value].home;
                 let position = value.index() - classes.class(f.params(block)[0]).index();
                 for &(pred, edge) in cfg.preds(block) {
-                    used(graph, classes.class(f.list(f.blocks[pred].edges[edge as usize].args)[position]));
+                    used(graph, classes.class(f.list(f.blocks[pred].edges[edge].args)[position]));
                 }
             }
             for index in 0..graph.args(value).len() {
