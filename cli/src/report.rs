@@ -7,7 +7,7 @@ use wavelift::ir::{Function, Module};
 
 /// The entries for the kernels of one input.
 pub fn kernels(input: &Path, module: &Module) -> Vec<Value> {
-    module.functions.iter().map(|f| kernel(input, f)).collect()
+    module.functions.iter().filter(|f| !f.attributes.is_callable).map(|f| kernel(input, f)).collect()
 }
 
 fn kernel(input: &Path, f: &Function) -> Value {
@@ -22,7 +22,7 @@ fn kernel(input: &Path, f: &Function) -> Value {
         "sgpr_spills": resources.sgpr_spills,
         "vgpr_spills": resources.vgpr_spills,
         "lds_bytes": resources.lds_bytes,
-        "scratch_bytes": resources.scratch_bytes,
+        "scratch_bytes": resources.scratch_bytes + resources.callee_scratch_bytes,
     })
 }
 

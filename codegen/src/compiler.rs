@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::mem;
 
 use wavelift_emit::Emitter;
-use wavelift_ir::{Loc, Module, text, verify};
+use wavelift_ir::{Content, Linkage, Loc, Module, text, verify};
 use wavelift_llvm::Reader;
 
 use crate::pipeline::Pipeline;
@@ -71,12 +71,19 @@ impl Compiler {
             return Err(Loc::NONE
                 .error(format!("a module that stops after {} can only be emitted as IR", self.options.stop_after)));
         }
+        if self.options.stop_after > Stage::Translate {
+            wavelift_prepare::link(&mut module, &self.options.target)?;
+        }
         for f in &mut module.functions {
             // A pass that stops halfway may leave anything in its buffers.
             let result = self.pipeline.run(f, &module.globals, &self.options, &mut self.timings);
             result.inspect_err(|_| self.pipeline = Pipeline::default()).map_err(|error| error.or_at(f.loc))?;
         }
         let target = &self.options.target;
+        if self.options.stop_after >= Stage::Allocate {
+            wavelift_machine::add_callee_resources(&mut module, target)?;
+            wavelift_machine::check_foreign_stacks(&module, target)?;
+        }
         let bytes = time(self.options.timed, &mut self.timings.emit, || match emit {
             Emit::Ir => Ok(text::print(&module).into_bytes()),
             Emit::Assembly => self.emitter.assembly(&module, target).map(String::into_bytes),
@@ -88,10 +95,18 @@ impl Compiler {
 }
 
 fn verify_input(module: &Module) -> wavelift_ir::Result<()> {
-    if module.functions.is_empty() || !matches!(module.code_object_version, 5 | 6) {
+    if module.functions.is_empty() && module.globals.is_empty() || !matches!(module.code_object_version, 5 | 6) {
         return Err(Loc::NONE.error("a module needs a kernel, and a code object version of 5 or 6"));
     }
-    let mut names = HashSet::new();
+    wavelift_ir::verify_globals(&module.globals)?;
+    let code =
+        module.globals.values().filter(|data| data.content == Content::Code && data.linkage != Linkage::Imported);
+    let (declared, mut names): (HashSet<_>, _) = (code.map(|data| &data.name).collect(), HashSet::new());
+    if let Some(f) = module.functions.iter().find(|f| f.attributes.is_callable != declared.contains(&f.name)) {
+        return Err(f
+            .loc
+            .error(format!("`{}` needs a global of code if it is a function, and none if it is a kernel", f.name)));
+    }
     module.functions.iter().try_for_each(|f| match names.insert(&f.name) {
         true => verify(f, &module.globals),
         false => Err(f.loc.error(format!("the kernel `{}` is defined twice", f.name))),

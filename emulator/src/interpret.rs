@@ -42,7 +42,8 @@ struct Kernel<'a> {
 /// wave and of LDS, the lane patterns and the format of buffer resources.
 pub fn interpret(module: &Module, target: &Target, launch: &Launch) -> Result<Outcome> {
     let missing = || Error::Launch(format!("the module has no kernel named `{}`", launch.kernel));
-    let f = module.functions.iter().find(|f| f.name == launch.kernel).ok_or_else(missing)?;
+    let f =
+        module.functions.iter().find(|f| f.name == launch.kernel && !f.attributes.is_callable).ok_or_else(missing)?;
     if f.stage > Stage::Legalize {
         return Err(Error::Launch(format!("`{}` is machine IR, and the interpreter runs only generic IR", f.name)));
     }
@@ -50,6 +51,12 @@ pub fn interpret(module: &Module, target: &Target, launch: &Launch) -> Result<Ou
         let (name, wanted, given) = (&f.name, f.attributes.wave_size, target.wave_size());
         return Err(Error::Launch(format!(
             "`{name}` is for waves of {wanted}, but those of {target} have {given} lanes"
+        )));
+    }
+    if f.blocks.keys().flat_map(|block| f.insts(block)).any(|&inst| f.nodes[inst].op == wavelift_ir::Op::CALL) {
+        return Err(Error::Launch(format!(
+            "`{}` calls a function, which the interpreter cannot; run its code",
+            f.name
         )));
     }
     let kernel =

@@ -132,7 +132,7 @@ impl Walk<'_> {
                 self.vacate_dying();
                 continue;
             }
-            if !self.settle_in_place() {
+            if f.clobbers(inst) || !self.settle_in_place() {
                 self.shuffle()?;
             }
             self.define_results();

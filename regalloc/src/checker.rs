@@ -126,6 +126,10 @@ impl Checker<'_> {
     fn inst(&self, inst: Inst, claims: &mut Claims) -> Verdict {
         self.moves(self.allocation.after(inst), claims)?;
         for reads in [false, true] {
+            if reads && self.f.clobbers(inst) {
+                let is_lost = |register| !claims.take(Location::Register(register)).is_empty();
+                require(!self.machine.clobbered.iter().any(is_lost), "a clobber overwrites a live value")?;
+            }
             for (operand, data) in self.f.operands_of(inst).filter(|(_, data)| data.role.reads() == reads) {
                 for (register, &value) in (self.allocation.register(operand)..).zip(self.f.dwords(data.tuple)) {
                     if reads {

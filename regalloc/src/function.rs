@@ -148,6 +148,8 @@ pub struct Function {
     pub(crate) values: PrimaryMap<Value, ValueData>,
     pub(crate) edges: Vec<(Inst, Block)>,
     pub(crate) groups: Vec<Tuple>,
+    /// The instructions that clobber, in order.
+    calls: Vec<Inst>,
     /// The storage of every [`Tuple`].
     lists: Vec<Value>,
 }
@@ -161,6 +163,7 @@ impl Function {
         self.values.clear();
         self.edges.clear();
         self.groups.clear();
+        self.calls.clear();
         self.lists.clear();
     }
 
@@ -225,6 +228,11 @@ impl Function {
     /// Keeps `operand` in the same file as the other operands of its instruction that are marked so.
     pub fn share_file(&mut self, operand: Operand) {
         self.operands[operand].shares_file = true;
+    }
+
+    /// Says that the instruction overwrites [`Machine::clobbered`](crate::Machine::clobbered) after its reads, as a call does.
+    pub fn clobber(&mut self) {
+        self.calls.push(Inst::new(self.insts.len() - 1));
     }
 
     /// Says that a result always holds these dwords, so that it is made anew rather than spilled or copied.
@@ -329,6 +337,11 @@ impl Function {
         let (start, end) =
             (self.insts[inst].0, self.insts.get(inst.next()).map_or(self.operands.len() as u32, |end| end.0));
         (start..end).map(Operand).zip(&self.operands.as_values_slice()[start as usize..end as usize])
+    }
+
+    #[inline]
+    pub(crate) fn clobbers(&self, inst: Inst) -> bool {
+        !self.calls.is_empty() && self.calls.binary_search(&inst).is_ok()
     }
 
     /// The result of `inst`, if it is a copy. It has no other effect.

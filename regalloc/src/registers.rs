@@ -20,6 +20,8 @@ pub struct Machine<'a> {
     pub usable: RegisterSet,
     /// Those of which any two can be exchanged by one instruction.
     pub swappable: RegisterSet,
+    /// Those that an instruction with [`clobber`](crate::Function::clobber) overwrites.
+    pub clobbered: RegisterSet,
     /// Ascending register counts, each the last before some cost such as a wave of occupancy. The allocator stays
     /// within the first that the function fits, at the price of a few moves.
     pub tiers: &'a [Register],

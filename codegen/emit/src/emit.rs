@@ -1,17 +1,23 @@
 //! Needs finished kernels. Gives a code object, a relocatable object, or a listing that assembles to the same bytes.
 
 mod elf;
+mod image;
+mod link;
 mod listing;
 mod metadata;
 
 use std::ops::Range;
 
-use wavelift_ir::{Function, Loc, Module, Result, Stage};
+use wavelift_ir::{AddressSpace, Content, Function, Linkage, Loc, Module, Reference, Result, Stage};
 use wavelift_isa::abi::{HIDDEN_ARGUMENT_BYTES, KernelDescriptor};
-use wavelift_isa::{Dual, Feature, Inst, Operand, Target, encode};
+use wavelift_isa::{Dual, Feature, Inst, Opcode, Operand, Target, encode};
+
+use self::image::{Fixup, Image};
+use self::link::Linker;
 
 /// The alignment of a kernel's first instruction.
 const KERNEL_ALIGN: usize = 256;
+const FUNCTION_ALIGN: usize = 4;
 const S_NOP: u32 = 0xbf80_0000;
 const S_CODE_END: u32 = 0xbf9f_0000;
 
@@ -35,9 +41,12 @@ impl Padding {
 #[derive(Default)]
 pub struct Emitter {
     text: Vec<u8>,
-    /// Each kernel's part of `text`.
-    kernels: Vec<Range<usize>>,
+    /// Each function's part of `text`.
+    functions: Vec<Range<usize>>,
+    fixups: Vec<Fixup>,
     block_offsets: Vec<usize>,
+    /// Where each instruction of the function in hand ends in `text`.
+    ends: Vec<usize>,
     /// The offset of each branch in `text`, and the block that it leads to.
     branches: Vec<(usize, u32)>,
     note: Vec<u8>,
@@ -58,13 +67,22 @@ impl Emitter {
     pub fn assembly(&mut self, module: &Module, target: &Target) -> Result<String> {
         // What has no encoding is refused here too.
         self.encode_module(module, target)?;
-        listing::write(module, target)
+        listing::write(module, target, &Image::new(module, &self.functions)?, &self.fixups)
     }
 
     fn elf(&mut self, module: &Module, target: &Target, kind: elf::Kind) -> Result<Vec<u8>> {
         self.encode_module(module, target)?;
         metadata::write_note(module, target, &mut self.note);
-        let contents = elf::Contents { module, target, text: &self.text, kernels: &self.kernels, note: &self.note };
+        let image = Image::new(module, &self.functions)?;
+        let linker = Linker { module, target, image: &image, fixups: &self.fixups };
+        let used =
+            self.fixups.iter().map(|fixup| fixup.reference.global).chain(linker.pointers().map(|pointer| pointer.1));
+        let missing = used.map(|global| &module.globals[global]).find(|data| data.linkage == Linkage::Imported);
+        if let Some(data) = missing.filter(|_| kind == elf::Kind::Linked) {
+            let (what, name) = (if data.content == Content::Code { "function" } else { "variable" }, &data.name);
+            return Err(data.loc.error(format!("the {what} `{name}` is not defined, which is not supported in a code object; emit an object and link it")));
+        }
+        let contents = elf::Contents { linker, text: &mut self.text, note: &self.note };
         contents.write(kind).map_err(|error| Loc::NONE.error(format!("cannot write the ELF file: {error}")))
     }
 
@@ -73,12 +91,16 @@ impl Emitter {
             return Err(Loc::NONE.error("only code object versions 5 and 6 are supported"));
         }
         self.text.clear();
-        self.kernels.clear();
+        self.functions.clear();
+        self.fixups.clear();
         for f in &module.functions {
-            let start = self.text.len().next_multiple_of(KERNEL_ALIGN);
+            let start = self.text.len().next_multiple_of(alignment(f));
             self.pad_to(start, S_NOP);
             self.encode_kernel(f, target)?;
-            self.kernels.push(start..self.text.len());
+            if !module.globals.is_empty() {
+                self.find_fixups(f, module)?;
+            }
+            self.functions.push(start..self.text.len());
         }
         let Padding { cache_line, prefetch_bytes, word } = Padding::of(target);
         self.pad_to(self.text.len().next_multiple_of(cache_line) + prefetch_bytes, word);
@@ -94,12 +116,14 @@ impl Emitter {
         }
         self.block_offsets.clear();
         self.branches.clear();
+        self.ends.clear();
         for block in f.blocks.values() {
             self.block_offsets.push(self.text.len());
             for issue in Dual::issues(&f.code[block.code.start as usize..block.code.end as usize]) {
                 let inst = &issue[0];
                 if let Some(pair) = Dual::of(issue) {
                     pair.encode(target).map_err(|error| illegal(f, inst, error))?.append_to(&mut self.text);
+                    self.ends.extend([self.text.len(); 2]);
                     continue;
                 }
                 let mut unresolved = *inst;
@@ -108,6 +132,7 @@ impl Emitter {
                     unresolved.uses[0] = Operand::Relative(0);
                 }
                 encode(&unresolved, target, &mut self.text).map_err(|error| illegal(f, inst, error))?;
+                self.ends.push(self.text.len());
             }
         }
         for &(at, block) in &self.branches {
@@ -116,6 +141,20 @@ impl Emitter {
             let distance = i16::try_from((to as i64 - at as i64) / 4 - 1);
             let distance = distance.map_err(|_| f.loc.error("a branch in this kernel is past the limit of 128 KiB"))?;
             self.text[at..at + 2].copy_from_slice(&distance.to_le_bytes());
+        }
+        Ok(())
+    }
+
+    /// Notes the literals that stand for addresses in `f`, which has just been encoded, and clears them.
+    fn find_fixups(&mut self, f: &Function, module: &Module) -> Result<()> {
+        let ends = &self.ends;
+        for (index, origin, reference) in Reference::all_in(&f.code) {
+            if module.globals.get(reference.global).is_none_or(|data| data.space == AddressSpace::LOCAL) {
+                return Err(f.loc.error(format!("`{}` names no symbol", f.code[index])));
+            }
+            let (place, is_high) = (ends[index] - 4, f.code[index].opcode == Opcode::SAddcU32);
+            self.text[place..ends[index]].fill(0);
+            self.fixups.push(Fixup { place, reference, is_high, addend: place - ends[origin] });
         }
         Ok(())
     }
@@ -132,11 +171,16 @@ fn illegal(f: &Function, inst: &Inst, error: wavelift_isa::InstError) -> wavelif
     f.loc.error(format!("cannot encode `{inst}`: {error}"))
 }
 
+fn alignment(f: &Function) -> usize {
+    if f.attributes.is_callable { FUNCTION_ALIGN } else { KERNEL_ALIGN }
+}
+
 fn descriptor(f: &Function, target: &Target) -> KernelDescriptor {
     let resources = &f.resources;
     KernelDescriptor {
         lds_bytes: resources.lds_bytes,
-        scratch_bytes: resources.scratch_bytes,
+        scratch_bytes: resources.scratch_bytes + resources.callee_scratch_bytes,
+        dynamic_stack: resources.dynamic_stack,
         kernarg_bytes: match resources.implicit_args {
             true => f.hidden_arguments_offset() + HIDDEN_ARGUMENT_BYTES,
             false => f.argument_bytes().next_multiple_of(4),

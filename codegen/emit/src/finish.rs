@@ -89,6 +89,9 @@ impl Finisher {
             start.state.clear();
             (start.is_reached, start.is_stale) = (block == 0, block == 0);
         }
+        if f.attributes.is_callable {
+            starts[0].state.follow_other_code(target);
+        }
         while starts.iter().any(|start| start.is_stale) {
             for (block, data) in f.blocks.values().enumerate() {
                 if !std::mem::take(&mut starts[block].is_stale) {
@@ -101,7 +104,7 @@ impl Finisher {
                     let inst = &f.code[index];
                     self.fixes[index] = self.state.step(inst, follows_wait, target);
                     follows_wait = Counts::is_request(inst) && (follows_wait || self.fixes[index].wait != Counts::NONE);
-                    falls_through &= !matches!(inst.opcode, Opcode::SBranch | Opcode::SEndpgm);
+                    falls_through &= !matches!(inst.opcode, Opcode::SBranch | Opcode::SEndpgm | Opcode::SSetpcB64);
                     if let Operand::Label(label) = inst.uses[0] {
                         let start = starts.get_mut(label as usize);
                         start.ok_or_else(|| f.loc.error(format!("`{inst}` leads to no block")))?.reach(&self.state);
@@ -234,6 +237,27 @@ impl State {
         } else if !Counts::is_request(inst) {
             fix.wait_states = self.hazards.step(inst, target);
         }
+        if matches!(inst.opcode, Opcode::SSwappcB64 | Opcode::SSetpcB64) {
+            self.leave(inst, &mut fix, target);
+        }
         fix
+    }
+
+    /// Code that is called or returned to knows nothing of hazards here. A callee waits for its caller's loads.
+    #[cold]
+    fn leave(&mut self, inst: &Inst, fix: &mut Fix, target: &Target) {
+        if inst.opcode == Opcode::SSetpcB64 {
+            fix.wait = fix.wait.and(self.counters.all_results());
+        }
+        fix.wait_states += self.hazards.remaining();
+        fix.cure.depctr &= self.errata.settle();
+        self.clear();
+        self.follow_other_code(target);
+    }
+
+    /// Assumes the worst of the code that has run before.
+    fn follow_other_code(&mut self, target: &Target) {
+        self.counters.assume_busy(target);
+        self.errata.assume_watched(target);
     }
 }

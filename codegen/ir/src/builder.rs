@@ -66,7 +66,7 @@ impl<'a> Builder<'a> {
     #[track_caller]
     pub fn lds_array(&mut self, name: &str, element: Type, count: u32) -> Value {
         let (space, size, align) = (AddressSpace::LOCAL, element.stride().saturating_mul(count), element.alignment());
-        let global = self.module.globals.push(GlobalData { name: name.into(), space, size, align, loc: Loc::NONE });
+        let global = self.module.globals.push(GlobalData::variable(name.into(), space, size, align, Loc::NONE));
         self.op(Op::GLOBAL, Type::pointer(space), &[], field::INDEX.of(global.index() as u64))
     }
 
@@ -186,6 +186,7 @@ impl<'a> Builder<'a> {
         let mut cfg = Cfg::default();
         cfg.compute(&self.f);
         self.ssa.finish(&mut self.f, &cfg);
+        crate::verify_globals(&self.module.globals)?;
         verify(&self.f, &self.module.globals).map(|()| self.module.functions.push(self.f))
     }
 

@@ -4,6 +4,7 @@
 //! is one [`Node`], whose operation is generic (`rules/ir/`) or a hardware instruction (`rules/isa/`).
 
 mod builder;
+pub mod call_graph;
 pub mod cfg;
 mod error;
 mod function;
@@ -12,6 +13,7 @@ mod op;
 pub mod pending;
 pub mod ssa;
 mod substitution;
+mod symbol;
 pub mod text;
 mod types;
 mod verify;
@@ -19,13 +21,12 @@ mod verify;
 pub use builder::{Axis, Builder};
 pub use error::{Error, Loc, Result};
 pub use function::{Block, BlockData, Edge, Function, Node, Value, ValueList};
-pub use module::{
-    Argument, Attributes, Global, GlobalData, Globals, Module, Resources, Stage, unescape, unescape_bytes,
-};
-pub use op::{Op, OpInfo, Traits, TypeClass};
+pub use module::{Argument, Attributes, Module, Resources, Stage, unescape, unescape_bytes};
+pub use op::{Op, OpInfo, Traits, TypeClass, call_registers};
 pub use substitution::Substitution;
+pub use symbol::{Content, Global, GlobalData, Globals, Linkage, Pointer, Reference, Visibility};
 pub use types::{AddressSpace, Kind, Type};
-pub use verify::{check_types, verify};
+pub use verify::{check_types, verify, verify_globals};
 
 /// The fields of a generic node's immediate word. Those of hardware instructions are in `wavelift_isa::field`.
 pub mod field {

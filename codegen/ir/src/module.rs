@@ -2,10 +2,10 @@
 
 use std::{fmt, str::FromStr};
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::PrimaryMap;
 use wavelift_isa::FloatMode;
 
-use crate::{AddressSpace, Function, Loc, Type};
+use crate::{Function, Globals, Type};
 
 /// The last stage of the pipeline that a function has been through.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,35 +83,12 @@ pub fn unescape_bytes(quoted: &str) -> Vec<u8> {
     bytes
 }
 
-/// A global variable of a module.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Global(u32);
-entity_impl!(Global, "global");
-
-/// What a [`Global`] is.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct GlobalData {
-    /// Its symbol.
-    pub name: String,
-    /// Where it lives.
-    pub space: AddressSpace,
-    /// Its size in bytes. LDS of size 0 is dynamic: it starts after the static LDS.
-    pub size: u32,
-    /// Its alignment in bytes.
-    pub align: u32,
-    /// Where it is declared.
-    pub loc: Loc,
-}
-
-/// The global variables of a module.
-pub type Globals = PrimaryMap<Global, GlobalData>;
-
-/// Kernels that make one code object.
+/// Kernels, functions and variables that make one code object.
 #[derive(Clone, Debug)]
 pub struct Module {
-    /// The kernels.
+    /// The kernels, and the bodies of the functions.
     pub functions: Vec<Function>,
-    /// The global variables.
+    /// The variables and the functions.
     pub globals: Globals,
     /// 5 or 6.
     pub code_object_version: u8,
@@ -169,6 +146,10 @@ pub struct Attributes {
     pub uniform_workgroups: bool,
     /// The lanes of the wave that it is written for, or 0 if any will do.
     pub wave_size: u32,
+    /// Whether it is a function that code calls, and not a kernel.
+    pub is_callable: bool,
+    /// The bytes of a function's arguments that come on the stack.
+    pub stack_argument_bytes: u32,
 }
 
 impl Attributes {
@@ -194,6 +175,8 @@ impl Default for Attributes {
             required_workgroup_size: None,
             uniform_workgroups: false,
             wave_size: 0,
+            is_callable: false,
+            stack_argument_bytes: 0,
         }
     }
 }
@@ -223,4 +206,12 @@ pub struct Resources {
     pub sgpr_spills: u32,
     /// Allocate: spilled VGPRs.
     pub vgpr_spills: u32,
+    /// Prepare: whether it calls a function.
+    pub calls: bool,
+    /// Prepare: whether it calls one through a pointer.
+    pub calls_indirectly: bool,
+    /// Allocate, for a kernel: bytes of scratch per work-item for the frames of its callees.
+    pub callee_scratch_bytes: u32,
+    /// Allocate, for a kernel: whether those may need more, by recursion or because they are not known.
+    pub dynamic_stack: bool,
 }

@@ -133,11 +133,36 @@ impl Op {
         self.opcode().map_or_else(|| GENERIC[self.index()].fields, |opcode| opcode.info().fields)
     }
 
+    /// Whether it is one of the operations by which functions meet, which no rule lowers.
+    #[inline]
+    pub fn is_linkage(self) -> bool {
+        matches!(self, Self::GLOBAL | Self::VGPR_ARGUMENT | Self::SGPR_ARGUMENT | Self::STACK_POINTER | Self::CALL)
+    }
+
+    /// Whether it names a register as it is at the function's start.
+    #[inline]
+    pub fn is_input(self) -> bool {
+        matches!(self, Self::INPUT | Self::VGPR_ARGUMENT | Self::SGPR_ARGUMENT)
+    }
+
+    /// Whether its code leaves SCC undefined.
+    #[inline]
+    pub fn clobbers_scc(self) -> bool {
+        matches!(self, Self::GLOBAL | Self::CALL)
+    }
+
     /// Whether it has any of these traits.
     #[inline]
     pub fn is(self, traits: Traits) -> bool {
         TRAITS[self.index()] & traits.0 != 0
     }
+}
+
+/// The SGPRs and the VGPRs that take the operands after the first, for a `call` with this immediate word.
+pub fn call_registers(imm: u64) -> (impl Iterator<Item = u8>, impl Iterator<Item = u8>) {
+    let scalars = (0..field::SCALARS.width as u8).filter(move |sgpr| field::SCALARS.get(imm) >> sgpr & 1 != 0);
+    let ids = field::WITH_IDS.is_set(imm).then_some(wavelift_isa::convention::WORKITEM_IDS);
+    (scalars, (0..field::VECTORS.get(imm) as u8).chain(ids))
 }
 
 impl From<Opcode> for Op {

@@ -5,10 +5,12 @@
 mod dominance;
 mod generic;
 mod graph;
+mod linkage;
 mod machine;
 mod structure;
 
 pub use generic::check_types;
+pub use linkage::verify_globals;
 
 use crate::cfg::Cfg;
 use crate::{Error, Function, Globals, Loc, Result, Stage, Value};
@@ -19,7 +21,7 @@ pub fn verify(f: &Function, globals: &Globals) -> Result<()> {
 }
 
 fn check(f: &Function, globals: &Globals) -> Result<()> {
-    structure::check_header(f, globals)?;
+    structure::check_header(f)?;
     if f.stage >= Stage::Allocate {
         return machine::check_code(f);
     }
@@ -28,10 +30,11 @@ fn check(f: &Function, globals: &Globals) -> Result<()> {
     cfg.compute(f);
     dominance::check(f, &cfg, &homes)?;
     if f.stage < Stage::Select {
-        generic::check(f, globals)?;
+        generic::check(f)?;
     } else {
         machine::check(f)?;
     }
+    linkage::check(f, globals)?;
     if (Stage::Prepare..Stage::Linearize).contains(&f.stage) { graph::check(f, &cfg, &homes) } else { Ok(()) }
 }
 

@@ -109,6 +109,8 @@ pub struct KernelDescriptor {
     pub lds_bytes: u32,
     /// Bytes of scratch per work-item.
     pub scratch_bytes: u32,
+    /// Whether calls may need more scratch than that.
+    pub dynamic_stack: bool,
     /// Bytes of arguments, the hidden ones included.
     pub kernarg_bytes: u32,
     /// A bit for each [`Input`] that is enabled.
@@ -219,6 +221,7 @@ impl KernelDescriptor {
                 counted("accum_offset", first_agpr, RSRC3, blocks(first_agpr, ACCUMULATOR_ALIGN)),
             ),
             (!is_architected, counted("reserve_flat_scratch", self.has_flat_scratch(target).into(), RSRC1, 0)),
+            (self.dynamic_stack, plain("uses_dynamic_stack", 1, PROPERTIES, 11)),
             (has_modes, plain("dx10_clamp", mode.dx10_clamp.into(), RSRC1, 21)),
             (has_modes, plain("ieee_mode", mode.ieee.into(), RSRC1, 23)),
             (is_rdna, plain("wavefront_size32", target.has(Feature::Wavefrontsize32).into(), PROPERTIES, 10)),

@@ -3,6 +3,7 @@
 pub mod abi;
 mod binary;
 mod constant;
+pub mod convention;
 pub mod field;
 mod info;
 mod inst;

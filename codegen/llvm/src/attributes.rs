@@ -1,6 +1,6 @@
 //! Attributes of kernels, arguments and calls. Each is modelled, known to be safe to ignore, or refused.
 
-use wavelift_ir::{Attributes, Loc};
+use wavelift_ir::{Attributes, Loc, Op};
 
 use crate::kernel::Parser;
 use crate::token::Token;
@@ -18,6 +18,11 @@ pub struct Promises {
     pub has_align: bool,
     /// What a `byref` pointer points to.
     pub by_reference: Option<Shape>,
+    /// What a `byval` pointer points to.
+    pub by_value: Option<Shape>,
+    /// How an integer fills its registers.
+    pub extension: Option<Op>,
+    pub in_sgprs: bool,
     pub noalias: bool,
     pub readonly: bool,
     /// The bits that its range leaves 0.
@@ -129,9 +134,10 @@ impl Parser<'_> {
                     promises.has_align = true;
                     continue;
                 }
-                "byref" => {
+                word @ ("byref" | "byval") => {
                     self.keyword(|this| this.at.expect(b'('))?;
-                    promises.by_reference = Some(self.shape()?);
+                    *if word == "byref" { &mut promises.by_reference } else { &mut promises.by_value } =
+                        Some(self.shape()?);
                     self.at.expect(b')')?;
                     continue;
                 }
@@ -141,6 +147,9 @@ impl Parser<'_> {
                     self.at.expect(b')')?;
                     continue;
                 }
+                "zeroext" => promises.extension = Some(Op::ZEXT),
+                "signext" => promises.extension = Some(Op::SEXT),
+                "inreg" => promises.in_sgprs = true,
                 "noalias" => promises.noalias = true,
                 "readonly" | "readnone" => promises.readonly = true,
                 "noundef"
@@ -148,10 +157,8 @@ impl Parser<'_> {
                 | "nocapture"
                 | "writeonly"
                 | "nonnull"
-                | "inreg"
+                | "sret"
                 | "nofree"
-                | "zeroext"
-                | "signext"
                 | "dereferenceable"
                 | "dereferenceable_or_null"
                 | "nofpclass"
@@ -163,9 +170,11 @@ impl Parser<'_> {
                 | "dead_on_return"
                 | "fastcc"
                 | "coldcc"
-                | "ccc"
-                | "amdgpu_gfx" => {}
-                word @ ("byval" | "sret" | "inalloca" | "preallocated" | "elementtype" | "nest") => {
+                | "ccc" => {}
+                word @ ("amdgpu_gfx" | "amdgpu_gfx_whole_wave" | "amdgpu_kernel" | "spir_func" | "tailcc" | "cc") => {
+                    return unsupported(self.at.loc(), format_args!("the calling convention `{word}`"));
+                }
+                word @ ("inalloca" | "preallocated" | "elementtype" | "nest") => {
                     return unsupported(self.at.loc(), format_args!("a `{word}` argument"));
                 }
                 text if text.starts_with('"') => {
@@ -223,6 +232,11 @@ impl Parser<'_> {
         match self.at.token {
             Token::Text => {}
             Token::Word if is_hint(self.at.text()) => return self.skip_attribute(),
+            // Every instruction is aligned to 4 bytes.
+            Token::Word if self.f.attributes.is_callable && self.at.text() == "align" => {
+                let is_met = self.keyword(|this| this.at.alignment())? <= 2;
+                return if is_met { Ok(()) } else { unsupported(loc, "aligning a function to more than 4 bytes") };
+            }
             Token::Word => return unsupported(loc, format_args!("the kernel attribute `{}`", self.at.text())),
             _ => return self.at.expected("an attribute"),
         }
@@ -234,6 +248,11 @@ impl Parser<'_> {
             ("uniform-work-group-size", "" | "true" | "false", _) => attributes.uniform_workgroups = value != "false",
             ("amdgpu-ieee", "true" | "false", _) => attributes.float_mode.ieee = value == "true",
             ("amdgpu-dx10-clamp", "true" | "false", _) => attributes.float_mode.dx10_clamp = value == "true",
+            ("denormal-fp-math" | "denormal-fp-math-f32", ..)
+                if attributes.is_callable && value.contains("dynamic") =>
+            {
+                return refuse();
+            }
             ("denormal-fp-math", _, Some(keep)) => attributes.float_mode.denormals16_64 = keep,
             ("denormal-fp-math-f32", _, Some(keep)) => *denormals32 = Some(keep),
             ("denormal-fp-math" | "denormal-fp-math-f32", ..) => return refuse(),

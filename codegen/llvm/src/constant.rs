@@ -5,9 +5,9 @@ use std::mem;
 use cranelift_entity::EntityRef;
 use half::{bf16, f16};
 use smallvec::SmallVec;
-use wavelift_ir::{AddressSpace, Global, GlobalData, Kind, Op, Type, Value, field};
+use wavelift_ir::{Kind, Op, Type, Value, field};
 
-use crate::cursor::{COMMA, Cursor};
+use crate::cursor::COMMA;
 use crate::instruction::flags_for;
 use crate::kernel::Parser;
 use crate::token::Token;
@@ -15,7 +15,7 @@ use crate::{Result, invalid, unsupported};
 
 const F64_FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
 
-impl<'a> Parser<'a> {
+impl Parser<'_> {
     /// Reads a constant of type `ty`.
     #[inline]
     pub fn constant(&mut self, ty: Type) -> Result<Value> {
@@ -159,30 +159,11 @@ impl<'a> Parser<'a> {
         self.splat(ty, lane)
     }
 
-    /// The variable whose name is at `name`. Its definition is read when it is first used.
-    fn global(&mut self, name: Cursor<'a>) -> Result<Global> {
-        if let Some(global) = self.globals.get(name.name()) {
-            return Ok(*global);
-        }
-        let Some(&loc) = self.outline.globals.get(name.name()) else {
-            return invalid(name.loc(), format!("`{}` is not a variable that the module defines", name.text()));
-        };
-        if !name.at(loc).rest().trim_ascii_start().starts_with(b"=") {
-            return unsupported(name.loc(), format_args!("taking the address of the function `{}`", name.text()));
-        }
-        let (size, align) = self.visit(loc, |this| this.lds_variable(name.text()))?;
-        let global =
-            self.module.globals.push(GlobalData { name: name.symbol()?, space: AddressSpace::LOCAL, size, align, loc });
-        Ok(*self.globals.entry(name.name()).or_insert(global))
-    }
-
-    /// Reads the definition of a variable, and gives its size and alignment.
-    fn lds_variable(&mut self, name: &str) -> Result<(u32, u32)> {
+    /// Reads the definition of a variable in LDS, and gives its size and alignment.
+    pub fn lds_variable(&mut self, name: &str) -> Result<(u32, u32)> {
         let (loc, is_external) = (self.at.loc(), matches!(self.at.text(), "external" | "extern_weak"));
         while self.eat_linkage() {}
-        if self.address_space()? != Some(AddressSpace::LOCAL) {
-            return unsupported(loc, format_args!("the global `{name}`, which is not a variable in LDS,"));
-        }
+        self.address_space()?;
         self.at.eat_word("externally_initialized");
         if !self.at.eat_word("constant") {
             self.at.expect_word("global")?;

@@ -20,8 +20,9 @@ const FAST: u64 = field::NNAN.mask()
     | field::REASSOC.mask();
 
 /// Instructions that are valid LLVM IR and have no translation.
-const UNSUPPORTED: [&str; 11] = [
+const UNSUPPORTED: [&str; 12] = [
     "va_arg",
+    "musttail",
     "indirectbr",
     "invoke",
     "callbr",
@@ -107,7 +108,7 @@ impl<'a> Parser<'a> {
             Token::Br => return nothing(self.branch()),
             Token::Call => return self.call(),
             _ => match word.text() {
-                "tail" | "notail" | "musttail" => return self.at.expect_word("call").and_then(|()| self.call()),
+                "tail" | "notail" => return self.at.expect_word("call").and_then(|()| self.call()),
                 "alloca" => self.alloca(),
                 "atomicrmw" => self.atomic_update(),
                 "cmpxchg" => return self.compare_exchange(),
@@ -115,7 +116,7 @@ impl<'a> Parser<'a> {
                 "insertvalue" => return self.insert_value(),
                 "fence" => return nothing(self.fence()),
                 "switch" => return nothing(self.switch()),
-                "ret" => return nothing(self.at.expect_word("void").and_then(|()| self.terminate(Op::RET, &[]))),
+                "ret" => return nothing(self.ret()),
                 "unreachable" => return nothing(self.terminate(Op::UNREACHABLE, &[])),
                 name if UNSUPPORTED.contains(&name) => {
                     unsupported(word.loc(), format_args!("the instruction `{name}`"))

@@ -1,4 +1,4 @@
-//! Calls, which must be to intrinsics.
+//! Calls to intrinsics.
 
 mod copy;
 mod formula;
@@ -37,8 +37,16 @@ impl Parser<'_> {
     pub fn call(&mut self) -> Result<Definition> {
         let (flags, promises) = (self.flags(), self.value_attributes()?);
         let shape = if self.at.eat_word("void") { None } else { Some(self.shape()?) };
+        let signature = self.at;
         if self.at.token == Token::Mark(b'(') {
             self.at.skip_group(b'(', b')')?;
+        }
+        if self.at_function() {
+            let length = (self.at.loc().0 - signature.loc().0) as usize;
+            return self.call_function(
+                shape,
+                signature.rest()[..length.saturating_sub(1)].windows(3).any(|text| text == b"..."),
+            );
         }
         let (callee, meaning) = (self.at, self.callee()?);
         let ty = match shape {
@@ -133,13 +141,9 @@ impl Parser<'_> {
     fn callee(&mut self) -> Result<Meaning> {
         let (loc, text) = (self.at.loc(), self.at.text());
         let meaning = match self.at.token {
-            Token::Global => match self.at.name().strip_prefix("llvm.") {
-                Some(name) => meaning(without_suffixes(name))
-                    .map_or_else(|| unsupported(loc, format_args!("the intrinsic `{text}`")), Ok),
-                None => unsupported(loc, format_args!("the call to the function `{text}`")),
-            },
-            _ if text == "asm" => unsupported(loc, "inline assembly"),
-            _ => unsupported(loc, "an indirect call"),
+            Token::Global => meaning(without_suffixes(self.at.name().trim_start_matches("llvm.")))
+                .map_or_else(|| unsupported(loc, format_args!("the intrinsic `{text}`")), Ok),
+            _ => unsupported(loc, "inline assembly"),
         };
         self.at.advance();
         meaning

@@ -1,5 +1,6 @@
 //! The second pass: the parser's state, and a kernel's header and blocks.
 
+use std::collections::VecDeque;
 use std::mem;
 
 use cranelift_entity::PrimaryMap;
@@ -11,6 +12,8 @@ use wavelift_ir::{
 };
 
 use crate::cursor::Cursor;
+use crate::function::Returns;
+use crate::global::Rest;
 use crate::locals::{Definition, Locals, Name};
 use crate::outline::Outline;
 use crate::token::Token;
@@ -41,6 +44,9 @@ pub struct Parser<'a> {
     pub aggregates: &'a mut Aggregates,
     pub named_types: FxHashMap<&'a str, Shape>,
     pub globals: FxHashMap<&'a str, Global>,
+    /// The globals that have been named and not yet read to their end.
+    pub unread: VecDeque<Rest>,
+    pub returns: Returns,
     depth: u32,
 
     pub f: Function,
@@ -69,6 +75,8 @@ impl<'a> Parser<'a> {
             aggregates,
             named_types: FxHashMap::default(),
             globals: FxHashMap::default(),
+            unread: VecDeque::new(),
+            returns: Returns::default(),
             depth: 0,
             f: Function::default(),
             block: Block::ENTRY,
@@ -84,18 +92,35 @@ impl<'a> Parser<'a> {
     pub fn module(mut self) -> Result<Module> {
         self.module_flags()?;
         for &(loc, length) in &self.outline.kernels {
-            self.at = self.at.at(loc);
-            self.f.nodes = PrimaryMap::with_capacity(length / BYTES_PER_NODE);
-            self.begin_locals(length);
-            self.insts.clear();
-            self.constants.clear();
-            self.header()?;
-            self.body()?;
-            self.resolve_locals()?;
-            self.module.functions.push(mem::take(&mut self.f));
+            self.function(loc, length, Self::header)?;
+        }
+        self.exports()?;
+        while let Some(rest) = self.unread.pop_front() {
+            match rest {
+                Rest::Body(loc, length) => self.function(loc, length, Self::function_header)?,
+                Rest::Value(loc, global) => {
+                    self.at = self.at.at(loc);
+                    self.variable_value(global)?;
+                }
+            }
         }
         self.check_symbols()?;
+        wavelift_ir::verify_globals(&self.module.globals)?;
         Ok(self.module)
+    }
+
+    fn function(&mut self, loc: Loc, length: usize, header: fn(&mut Self) -> Result<()>) -> Result<()> {
+        self.at = self.at.at(loc);
+        self.at.advance();
+        self.f.nodes = PrimaryMap::with_capacity(length / BYTES_PER_NODE);
+        self.begin_locals(length);
+        self.insts.clear();
+        self.constants.clear();
+        header(self)?;
+        self.body()?;
+        self.resolve_locals()?;
+        self.module.functions.push(mem::take(&mut self.f));
+        Ok(())
     }
 
     /// Escapes give one symbol several spellings, which the first pass takes for different names.
@@ -106,20 +131,13 @@ impl<'a> Parser<'a> {
     }
 
     fn header(&mut self) -> Result<()> {
-        self.at.advance();
         while !self.at.eat_word("amdgpu_kernel") {
             if !self.eat_linkage() {
                 return unsupported(self.at.loc(), format_args!("`{}` on a kernel", self.at.text()));
             }
         }
         self.at.expect_word("void")?;
-        if self.at.token != Token::Global || self.at.name().is_empty() {
-            return self.at.expected("the kernel's name");
-        }
-        (self.f.loc, self.f.name) = (self.at.loc(), self.at.symbol()?);
-        self.at.advance();
-        self.block = self.f.add_block();
-        self.at.expect(b'(')?;
+        self.begin_function()?;
         let mut end = 0;
         while self.at.list_goes_on(self.f.arguments.is_empty(), b')')? {
             end = self.argument(end)?;
@@ -132,6 +150,9 @@ impl<'a> Parser<'a> {
     fn argument(&mut self, start: u32) -> Result<u32> {
         self.loc = self.at.loc();
         let (loc, shape, promises) = (self.loc, self.shape()?, self.value_attributes()?);
+        if promises.by_value.is_some() {
+            return unsupported(loc, "a `byval` argument of a kernel");
+        }
         let segment = Type::pointer(AddressSpace::CONSTANT);
         let mut argument = Argument { ty: segment, by_reference: true, ..Argument::default() };
         let mut layout = self.aggregates.layout(promises.by_reference.unwrap_or(shape));

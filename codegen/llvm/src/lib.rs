@@ -9,6 +9,8 @@ mod aggregate;
 mod attributes;
 mod constant;
 mod cursor;
+mod function;
+mod global;
 mod instruction;
 mod intrinsic;
 mod kernel;
@@ -35,7 +37,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Translates every kernel of `text`.
+    /// Translates the kernels of `text`, what it exports, and all that those name.
     pub fn read(&mut self, text: &str) -> wavelift_ir::Result<Module> {
         Loc::check_length(text)?;
         let module = Outline::of(text).and_then(|outline| Parser::new(text, &outline, &mut self.buffers).module());

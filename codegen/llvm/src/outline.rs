@@ -18,15 +18,17 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 pub struct Outline<'a> {
     /// Each kernel, and the length of its text.
     pub kernels: Vec<(Loc, usize)>,
-    /// The global variables and the functions that are defined.
+    /// The global variables and the functions.
     pub globals: FxHashMap<&'a str, Loc>,
     pub types: FxHashMap<&'a str, Loc>,
     pub attribute_groups: FxHashMap<u32, Loc>,
     /// The numbered metadata nodes, sorted.
     pub nodes: Vec<(u32, Loc)>,
     pub module_flags: Option<Loc>,
-    /// The first function that is no kernel.
-    other_function: Option<Loc>,
+    /// Each function that is no kernel: its `define` and the length of its text, or its `declare` and 0.
+    pub functions: FxHashMap<&'a str, (Loc, usize)>,
+    /// The functions and variables that are kept even if nothing names them.
+    pub exports: Vec<Loc>,
 }
 
 impl<'a> Outline<'a> {
@@ -37,18 +39,17 @@ impl<'a> Outline<'a> {
             outline.entity(&mut at)?;
         }
         outline.nodes.sort_unstable_by_key(|(number, _)| *number);
-        match outline.other_function {
-            _ if !outline.kernels.is_empty() => Ok(outline),
-            Some(loc) => unsupported(loc, "a module with functions but no `amdgpu_kernel`"),
-            None => invalid(Loc(0), "the module defines no `amdgpu_kernel`"),
+        if outline.kernels.is_empty() && outline.exports.is_empty() {
+            return invalid(Loc(0), "the module defines no `amdgpu_kernel`, and exports nothing");
         }
+        Ok(outline)
     }
 
     fn entity(&mut self, at: &mut Cursor<'a>) -> Result<()> {
         let loc = at.loc();
         match (at.token, at.bytes()) {
             (Token::Node(number), _) => self.nodes.push((number, loc)),
-            (Token::Global, _) => define(&mut self.globals, at)?,
+            (Token::Global, _) => self.variable(*at)?,
             (Token::Named | Token::Numbered(_), _) => define(&mut self.types, at)?,
             (Token::Metadata, b"!llvm.module.flags") => self.module_flags = Some(loc),
             (Token::Metadata | Token::Comdat | Token::Mark(b'^'), _) | (_, b"source_filename") => {}
@@ -57,9 +58,14 @@ impl<'a> Outline<'a> {
             (_, b"declare") => {
                 // Its parameters may go on over several lines, and what follows them is on the line of their end.
                 at.skip(memchr(b'@', at.rest()).unwrap_or(0));
-                if !at.eat(Token::Global) {
+                if at.token != Token::Global {
                     return at.expected("the function's name");
                 }
+                if !at.name().starts_with("llvm.") {
+                    define(&mut self.globals, at)?;
+                    self.functions.insert(at.name(), (loc, 0));
+                }
+                at.advance();
                 at.seek_closing(b'(', b')')?;
             }
             (_, b"attributes") => {
@@ -76,6 +82,32 @@ impl<'a> Outline<'a> {
             _ => return at.expected("a top-level entity of LLVM IR"),
         }
         at.skip_entity();
+        Ok(())
+    }
+
+    fn variable(&mut self, mut at: Cursor<'a>) -> Result<()> {
+        define(&mut self.globals, &at)?;
+        let (loc, is_list) = (at.loc(), matches!(at.name(), "llvm.used" | "llvm.compiler.used"));
+        at.advance();
+        at.expect(b'=')?;
+        let mut is_kept = !is_list;
+        while at.token == Token::Word && !matches!(at.text(), "global" | "constant" | "alias" | "ifunc") {
+            is_kept &= !matches!(
+                at.text(),
+                "internal"
+                    | "private"
+                    | "linkonce"
+                    | "linkonce_odr"
+                    | "available_externally"
+                    | "external"
+                    | "extern_weak"
+            );
+            at.advance();
+        }
+        // LDS belongs to the kernels that use it.
+        if is_kept && !(at.token == Token::AddrSpace && at.rest().starts_with(b"(3)")) {
+            self.exports.push(loc);
+        }
         Ok(())
     }
 
@@ -107,8 +139,9 @@ impl<'a> Outline<'a> {
         if at.token == Token::End {
             return at.expected("the function's name");
         }
-        if !is_kernel && is_exported && !at.name().starts_with(OPENCL_KERNEL_COPY) {
-            return unsupported(loc, format_args!("the exported function `{}`, which is not a kernel,", at.text()));
+        let name = at.name();
+        if !is_kernel && is_exported && !name.starts_with(OPENCL_KERNEL_COPY) {
+            self.exports.push(at.loc());
         }
         define(&mut self.globals, at)?;
         at.advance();
@@ -120,7 +153,7 @@ impl<'a> Outline<'a> {
         if is_kernel {
             self.kernels.push((loc, (at.loc().0 - loc.0) as usize));
         } else {
-            self.other_function.get_or_insert(loc);
+            self.functions.insert(name, (loc, (at.loc().0 - loc.0) as usize));
         }
         Ok(())
     }

@@ -8,6 +8,7 @@ mod branches;
 mod budget;
 mod constraints;
 mod describe;
+mod frame;
 mod launch;
 mod moves;
 mod narrow;
@@ -24,6 +25,7 @@ use wavelift_regalloc::{self as regalloc, Allocation, Machine};
 use branches::Layout;
 use budget::{Budget, SpillSpace};
 use describe::Description;
+use frame::Frame;
 use moves::MoveWriter;
 
 /// The settings of the allocate stage.
@@ -45,6 +47,7 @@ pub struct Allocator {
     allocations: PerBank<Allocation>,
     moves: MoveWriter,
     layout: Layout,
+    frame: Frame,
 }
 
 impl Allocator {
@@ -53,7 +56,7 @@ impl Allocator {
         if target.mask_dwords() == 1 {
             narrow::narrow_masks(f)?;
         }
-        let mut has_scratch = f.resources.scratch_bytes > 0;
+        let mut has_scratch = f.resources.scratch_bytes > 0 || f.resources.calls;
         self.description.build(f, target, has_scratch)?;
         let mut budget = Budget::new(f, target, options, self.description.needs_agprs);
         let space = loop {
@@ -76,9 +79,10 @@ impl Allocator {
         };
         space.report(&self.allocations, &mut f.resources);
         f.resources.inputs = self.description.launch.inputs;
+        self.frame.plan(f, target, &space, &self.allocations)?;
 
         self.moves.start(target, space);
-        write::write(f, target, &self.description, &self.allocations, &mut self.moves, &mut self.layout)?;
+        write::write(f, target, &self.description, &self.frame, &self.allocations, &mut self.moves, &mut self.layout)?;
         self.layout.finish(f);
         f.stage = Stage::Allocate;
         Ok(())

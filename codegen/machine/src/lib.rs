@@ -3,7 +3,9 @@
 mod allocate;
 mod linearize;
 mod schedule;
+mod totals;
 
 pub use allocate::{AllocateOptions, Allocator};
 pub use linearize::Linearizer;
 pub use schedule::Scheduler;
+pub use totals::{add_callee_resources, check_foreign_stacks};

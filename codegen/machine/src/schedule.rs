@@ -184,7 +184,7 @@ impl Memory {
 fn role(f: &Function, inst: Value) -> Role {
     let node = &f.nodes[inst];
     let Some(info) = node.op.opcode().map(|opcode| opcode.info()) else {
-        return if node.op == Op::INPUT || node.op.is(Traits::EFFECT) { Role::Fixed } else { Role::Compute };
+        return if node.op.is_input() || node.op.is(Traits::EFFECT) { Role::Fixed } else { Role::Compute };
     };
     let Some(access) = info.access else {
         // EXEC is the same throughout a window, so what only looks across lanes may move within it.

@@ -102,6 +102,15 @@ impl Arguments {
     }
 }
 
+/// Gives the one `ret` of a function its return address.
+pub fn add_return_address(f: &mut Function) {
+    let register = field::REGISTER.of(wavelift_isa::convention::RETURN_ADDRESS.index.into());
+    let address = f.make(Op::SGPR_ARGUMENT, Type::I64, &[], register, f.loc);
+    f.blocks[Block::ENTRY].insts.insert(0, address, &mut f.lists);
+    let ret = f.terminator(f.blocks.last().expect("a function has a block").0);
+    f.nodes[ret].args.insert(0, address, &mut f.lists);
+}
+
 /// The dwords of the next load, and how many of `wanted` it holds: the widest load that is mostly needed.
 fn choose_window(wanted: &[Wanted], readable: u32) -> (Range<u32>, usize) {
     let first = &wanted[0].dwords;

@@ -72,8 +72,17 @@ impl Canonical {
             return;
         }
         let end = f.add_block();
-        f.append(end, Op::RET, Type::VOID, &[], 0, Loc::NONE);
-        self.ends.iter().for_each(|&block| replace_with_jump(f, block, edge_to(end)));
+        let count = self.ends.iter().map(|&block| f.args(f.terminator(block)).len()).max().unwrap_or(0);
+        let results: Vec<_> = (0..count).map(|_| f.add_param(end, Type::I32, Loc::NONE)).collect();
+        f.append(end, Op::RET, Type::VOID, &results, 0, Loc::NONE);
+        for &block in &self.ends {
+            // An end that is never reached has no results.
+            let mut args = f.nodes[f.terminator(block)].args;
+            while args.len(&f.lists) < count {
+                args.push(f.make(Op::UNDEF, Type::I32, &[], 0, Loc::NONE), &mut f.lists);
+            }
+            replace_with_jump(f, block, Edge { target: end, args });
+        }
     }
 
     fn split_edges(&mut self, f: &mut Function) {

@@ -3,6 +3,7 @@
 pub mod atomic;
 mod copy;
 mod divide;
+pub mod linkage;
 
 use wavelift_ir::{Block, Function, Loc, Node, Op, Type, Value, ValueList};
 

@@ -45,6 +45,9 @@ impl Invariance {
             self.list_effects(f, pointers, place);
         }
         self.dirty_at_start.clear();
+        if f.attributes.is_callable {
+            self.dirty_at_start[Block::ENTRY] = Regions::MAX;
+        }
         let mut published = 0;
         while self.sweep(f, cfg, &mut published) {}
     }
@@ -58,6 +61,7 @@ impl Invariance {
         match node.op {
             Op::JUMP | Op::BRIF => add(Effect::EndOfBlock),
             Op::BARRIER => add(Effect::SynchroniseWorkgroup),
+            Op::CALL => add(Effect::SynchroniseBeyond),
             Op::BUFFER_STORE => add(Effect::Write(SHARED_REGION)),
             _ if node.op == Op::FENCE || address.is_some() => {
                 let (order, volatile) = (field::ORDER.get(node.imm), field::VOLATILE.is_set(node.imm));

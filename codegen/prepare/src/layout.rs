@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
-use wavelift_ir::{AddressSpace, Function, Global, GlobalData, Op, Result, Value, field};
+use wavelift_ir::{AddressSpace, Block, Function, Global, GlobalData, Node, Op, Result, Value, ValueList, field};
 use wavelift_isa::Target;
+use wavelift_isa::convention::STACK_ALIGN;
 
 use crate::edit::{Editor, Place};
 use crate::pointers::Pointers;
@@ -26,7 +27,8 @@ impl Layout {
         editor: &mut Editor,
     ) -> Result<()> {
         self.uses.clear();
-        f.resources.scratch_bytes = 0;
+        f.resources.scratch_bytes = f.attributes.stack_argument_bytes;
+        let shares_lds = f.attributes.is_callable || f.resources.calls;
         for &place in &pointers.places {
             let node = &f.nodes[place.inst];
             match node.op {
@@ -34,13 +36,11 @@ impl Layout {
                 Op::GLOBAL => {
                     let global = Global::new(field::INDEX.get(node.imm) as usize);
                     let data = globals.get(global).ok_or_else(|| node.loc.error("no such global variable"))?;
-                    if (data.space, node.ty.space()) != (AddressSpace::LOCAL, AddressSpace::LOCAL) {
-                        let name = &data.name;
-                        return Err(node
-                            .loc
-                            .error(format!("global variables outside LDS are not supported: `{name}`")));
+                    match data.address.filter(|_| shares_lds) {
+                        Some(address) => fix_address(f, place.inst, address.into(), editor),
+                        None if data.space == AddressSpace::LOCAL => self.uses.push((global, place.inst)),
+                        None => {}
                     }
-                    self.uses.push((global, place.inst));
                 }
                 _ => {}
             }
@@ -59,7 +59,11 @@ impl Layout {
         self.uses.sort_unstable_by_key(|&(global, inst)| {
             (globals[global].size == 0, Reverse(globals[global].align), global.index(), inst)
         });
-        let mut end = 0u64;
+        let shared = globals
+            .values()
+            .filter(|_| f.resources.calls)
+            .filter_map(|data| Some(u64::from(data.address?) + u64::from(data.size)));
+        let mut end = shared.max().unwrap_or(0);
         for uses in self.uses.chunk_by(|a, b| a.0 == b.0) {
             let data = &globals[uses[0].0];
             let address = end.next_multiple_of(data.align.max(1).into());
@@ -80,14 +84,32 @@ fn place_slot(f: &mut Function, place: Place, target: &Target, editor: &mut Edit
     if editor.cfg.loop_of(place.block).is_some() {
         return Err(node.loc.error("an `alloca` in a loop needs a stack that grows, which is not supported"));
     }
-    let address = u64::from(f.resources.scratch_bytes).next_multiple_of(1 << field::SLOT_ALIGN.get(node.imm));
+    // A frame is only so aligned, and a slot that asks for more gets room to be rounded up in.
+    let align = 1 << field::SLOT_ALIGN.get(node.imm);
+    let slack = if f.attributes.is_callable { align - align.min(STACK_ALIGN.into()) } else { 0 };
+    let address = u64::from(f.resources.scratch_bytes).next_multiple_of(align - slack) + slack;
     let (end, limit) = ((address + field::SIZE.get(node.imm)).next_multiple_of(4), target.scratch_bytes());
     if end > limit.into() {
         return Err(node.loc.error(format!("{end} bytes of stack are past the limit of {limit}")));
     }
     f.resources.scratch_bytes = end as u32;
-    fix_address(f, place.inst, address, editor);
+    if f.attributes.is_callable {
+        place_in_frame(f, place.inst, address, align);
+    } else {
+        fix_address(f, place.inst, address, editor);
+    }
     Ok(())
+}
+
+/// Turns a slot into the frame's address plus `offset`, rounded down to `align`.
+fn place_in_frame(f: &mut Function, slot: Value, offset: u64, align: u64) {
+    let node = f.nodes[slot];
+    let (offset, mask) = (f.constant(node.ty, offset), f.constant(node.ty, align.wrapping_neg()));
+    let frame = f.make(Op::STACK_POINTER, node.ty, &[], 0, node.loc);
+    let sum = f.make(Op::IADD, node.ty, &[frame, offset], field::NUW.mask() | field::INBOUNDS.mask(), node.loc);
+    let (op, args) = if align > STACK_ALIGN.into() { (Op::AND, &[sum, mask][..]) } else { (Op::SLICE, &[sum][..]) };
+    f.nodes[slot] = Node { op, args: ValueList::from_slice(args, &mut f.lists), imm: 0, ..node };
+    [sum, frame].into_iter().for_each(|inst| f.blocks[Block::ENTRY].insts.insert(0, inst, &mut f.lists));
 }
 
 fn fix_address(f: &mut Function, inst: Value, address: u64, editor: &mut Editor) {

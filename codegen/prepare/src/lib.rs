@@ -12,6 +12,7 @@ mod expand;
 mod invariant;
 mod irreducible;
 mod layout;
+mod link;
 mod order;
 mod pointers;
 mod promote;
@@ -22,6 +23,8 @@ mod uniformity;
 use cranelift_entity::PrimaryMap;
 use wavelift_ir::{Function, Global, GlobalData, Result, Stage};
 use wavelift_isa::Target;
+
+pub use link::link;
 
 use crate::expand::atomic;
 
@@ -45,7 +48,7 @@ pub struct Prepare {
 }
 
 impl Prepare {
-    /// Prepares `f`, a kernel of the module that has these `globals`.
+    /// Prepares `f`, of the module that has these `globals`. That must have been through [`link`].
     pub fn run(&mut self, f: &mut Function, globals: &PrimaryMap<Global, GlobalData>, target: &Target) -> Result<()> {
         // A refusal may leave edits behind that the next function must not see.
         self.run_passes(f, globals, target).inspect_err(|_| self.editor = edit::Editor::default())
@@ -92,6 +95,9 @@ impl Prepare {
         self.order.run(f, editor);
         self.uniformity.mark(f, &editor.cfg);
         self.closer.run(f, &self.uniformity.pending, editor);
+        if f.attributes.is_callable {
+            arguments::add_return_address(f);
+        }
         f.stage = Stage::Prepare;
         Ok(())
     }

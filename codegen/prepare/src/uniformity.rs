@@ -63,7 +63,7 @@ impl Uniformity {
             self.divergent_in_last[inst] = extent(divergent);
         }
         let terminator = f.terminator(block);
-        if self.divergent_in_last[terminator] >= remaining {
+        if self.divergent_in_last[terminator] >= remaining && f.nodes[terminator].op == Op::BRIF {
             set_divergent(f, terminator);
         }
         self.pending.visit(f, block);

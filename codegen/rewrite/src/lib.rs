@@ -11,6 +11,7 @@ mod graph;
 mod host;
 mod import;
 mod known;
+mod linkage;
 mod loaded;
 mod machine;
 mod operands;

@@ -84,7 +84,7 @@ impl Placer {
                 *uses = uses.expand().map_or(block, |others| common_dominator(cfg, others, block)).into();
             }
             match node.op {
-                Op::INPUT => self.inputs.push(value),
+                op if op.is_input() => self.inputs.push(value),
                 Op::SECOND | Op::SCC => self.placements[graph.args(value)[0]].projection = value.into(),
                 Op::PARAM | Op::SRC_NEG | Op::SRC_ABS => {}
                 op if node.ty == Type::SCC || op.is(Traits::FLOATING) || op.is(Traits::TERMINATOR) => {}
@@ -137,7 +137,9 @@ impl Placer {
         }
         let written = f.make(op, ty, &operands, imm, loc);
         self.insts.push(written);
-        if op.opcode().is_some_and(|opcode| opcode.info().writes_scc) {
+        if op.clobbers_scc() {
+            self.scc = None;
+        } else if op.opcode().is_some_and(|opcode| opcode.info().writes_scc) {
             self.scc = (ty == Type::SCC).then_some((value, written));
             if let Some(projection) = self.placements[value].projection.expand() {
                 let scc = f.make(Op::SCC, Type::SCC, &[written], 0, loc);

@@ -95,7 +95,10 @@ impl Selector {
     fn terminate(&mut self, graph: &mut EGraph, f: &Function, classes: &Importer, terminator: Value, lower: bool) {
         let Node { op, imm, home, .. } = graph.nodes[terminator];
         let mut args = SmallVec::<[Value; 8]>::from_slice(graph.args(terminator));
-        for condition in &mut args {
+        if op == Op::RET && lower {
+            graph.bank_operands(&mut args, 1);
+        }
+        for condition in args.iter_mut().filter(|_| op != Op::RET || !lower) {
             *condition = match lower {
                 false => graph.copy_cheapest(*condition),
                 true if field::DIVERGENT.is_set(imm) => graph.in_bank(*condition, Kind::Mask),
@@ -147,6 +150,7 @@ impl EGraph {
             Op::POISON | Op::UNDEF if ty == Type::I1 => self.constant(ty, 0),
             Op::POISON | Op::UNDEF => self.machine_node(Op::UNDEF, Type::sgprs(ty.dwords()), &[], 0),
             Op::SCHED_BARRIER => self.pinned_node(op, ty, &[], imm),
+            _ if op.is_linkage() => self.select_linkage(class),
             _ if op.opcode().is_some() || op.is(Traits::PSEUDO) => self.refold(class),
             _ => self.nested(op, |graph| {
                 let bank = rules::bank(graph, class);

@@ -47,7 +47,10 @@ impl Walk<'_> {
     #[inline(never)]
     pub(super) fn shuffle(&mut self) -> Result<(), Error> {
         // Operands that stay in place may cut the file into pieces too small for the others.
-        let plan = self.plan(false).or_else(|| self.plan(true)).ok_or(Error::TooFewRegisters(self.now))?;
+        let mut plan = self.plan(false).or_else(|| self.plan(true)).ok_or(Error::TooFewRegisters(self.now))?;
+        if self.f.clobbers(self.now) {
+            plan.after = plan.after | (self.machine.usable - (self.machine.usable - self.machine.clobbered));
+        }
         let start = self.out.moves.len();
         self.carry_out(&plan)?;
         if self.out.moves[start..].iter().any(|step| matches!(step, Move::Set { from: Location::Slot(_), .. })) {

@@ -22,7 +22,16 @@ pub fn generate(seed: u64) -> (Function, Machine<'static>) {
     generator.successors.push(Vec::new());
     generator.fill();
     let reload_window = generator.random.pick(&[0, 2, 8]);
-    (generator.f, Machine { usable: first | second, swappable, tiers: &[16, 32], reload_window })
+    (
+        generator.f,
+        Machine {
+            usable: first | second,
+            swappable,
+            clobbered: RegisterSet::of(0..5) | RegisterSet::of(9..12),
+            tiers: &[16, 32],
+            reload_window,
+        },
+    )
 }
 
 /// SplitMix64.

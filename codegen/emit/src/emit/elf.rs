@@ -1,23 +1,22 @@
-//! The ELF file. A linked one has the loadable segments of `ld.lld -shared`: read-only data, code, and `.dynamic`.
+//! The ELF file. A linked one has the loadable segments of `ld.lld -shared`: read-only data, code, and what is written.
 
 use std::ops::Range;
 
 use object::elf::*;
-use object::write::elf::{FileHeader, ProgramHeader, Rel, SectionHeader, Sym, Writer};
+use object::write::elf::{FileHeader, ProgramHeader, Rel, SectionHeader, SectionIndex, Sym, Writer};
 use object::{Endianness, write};
-use wavelift_ir::Module;
-use wavelift_isa::{Target, abi::KernelDescriptor};
+use wavelift_ir::{Linkage, Visibility};
 
-use super::{KERNEL_ALIGN, descriptor, descriptor_symbol};
+use super::image::{Section, Symbol};
+use super::link::{Addresses, Linker};
 
 /// Each segment lies this much further from its place in the file than the one before, so that none share a page.
 const PAGE: usize = 0x1000;
 const SEGMENTS: usize = 6;
-const DYNAMIC_ENTRIES: usize = 6;
-const R_AMDGPU_REL64: u32 = 5;
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
 /// Code object version 2 has ABI version 0.
 const FIRST_VERSION: u8 = 2;
+const RELOCATION_BYTES: usize = size_of::<Rela64<Endianness>>();
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -26,10 +25,8 @@ pub enum Kind {
 }
 
 pub struct Contents<'a> {
-    pub module: &'a Module,
-    pub target: &'a Target,
-    pub text: &'a [u8],
-    pub kernels: &'a [Range<usize>],
+    pub linker: Linker<'a>,
+    pub text: &'a mut [u8],
     pub note: &'a [u8],
 }
 
@@ -40,66 +37,101 @@ struct Offsets {
     dynsym: usize,
     hash: usize,
     dynstr: Range<usize>,
-    rodata: Range<usize>,
-    text: Range<usize>,
+    /// The relocations of the loader.
+    rela: Range<usize>,
     dynamic: Range<usize>,
-    relocations: usize,
+    /// That of the zeroed variables is where they would lie.
+    sections: [Range<usize>; 4],
 }
 
 impl Contents<'_> {
     /// The writer wants every part reserved, and then written, in the order of the file.
-    pub fn write(&self, kind: Kind) -> write::Result<Vec<u8>> {
-        let (is_linked, functions) = (kind == Kind::Linked, &self.module.functions);
-        let descriptor_names: Vec<_> = functions.iter().map(descriptor_symbol).collect();
-        // Each kernel's symbol, then its descriptor's.
-        let names = functions.iter().zip(&descriptor_names).flat_map(|(f, descriptor)| [&f.name, descriptor]);
-        let names: Vec<_> = names.map(String::as_bytes).collect();
+    pub fn write(self, kind: Kind) -> write::Result<Vec<u8>> {
+        let (is_linked, linker, image) = (kind == Kind::Linked, &self.linker, self.linker.image);
+        let table = if is_linked { linker.table() } else { Vec::new() };
+        let mut sizes = image.sizes;
+        sizes[Section::Text as usize] = self.text.len();
+        if !table.is_empty() {
+            sizes[Section::Data as usize] = linker.entry_offset(table.len());
+        }
+        let is_needed = |&section: &Section| {
+            matches!(section, Section::Rodata | Section::Text)
+                || sizes[section as usize] > 0
+                || image.symbols.iter().any(|symbol| symbol.section == Some(section))
+        };
         let mut out = Vec::new();
         let mut writer = Writer::new(Endianness::Little, true, &mut out);
 
-        let section_names = [&b".note"[..], b".rodata", b".text"].map(|name| writer.add_section_name(name));
-        let [_, rodata, text] = section_names.map(|_| writer.reserve_section_index());
+        let note_name = writer.add_section_name(b".note");
+        writer.reserve_section_index();
+        let sections = Section::ALL.map(|section| {
+            is_needed(&section)
+                .then(|| (writer.add_section_name(section.name().as_bytes()), writer.reserve_section_index()))
+        });
+        let index_of = |section: Section| sections[section as usize].map(|(_, index)| index);
         let symtab = writer.reserve_symtab_section_index();
         writer.reserve_strtab_section_index();
         writer.reserve_shstrtab_section_index();
         writer.reserve_null_symbol_index();
-        let static_names: Vec<_> = names.iter().map(|name| writer.add_string(name)).collect();
-        names.iter().for_each(|_| _ = writer.reserve_symbol_index(None));
-        let (mut dynamic_names, mut relocations_name) = (Vec::new(), None);
+        // Nothing in a code object refers to a symbol that it does not define.
+        let kept = || image.symbols.iter().enumerate().filter(|(_, symbol)| !is_linked || symbol.section.is_some());
+        let statics: Vec<_> =
+            kept().map(|(index, symbol)| (index, writer.add_string(symbol.name.as_bytes()))).collect();
+        statics.iter().for_each(|_| _ = writer.reserve_symbol_index(None));
+
+        let (mut dynamics, mut dynsym, mut tables) = (Vec::new(), symtab, Vec::new());
+        let loader_count = if is_linked { linker.pointers().count() + table.len() } else { 0 };
         if is_linked {
-            writer.reserve_dynsym_section_index();
+            dynsym = writer.reserve_dynsym_section_index();
             writer.reserve_hash_section_index();
             writer.reserve_dynstr_section_index();
             writer.reserve_dynamic_section_index();
             writer.require_dynstr();
             writer.reserve_null_dynamic_symbol_index();
-            dynamic_names.extend(names.iter().map(|name| writer.add_dynamic_string(name)));
-            names.iter().for_each(|_| _ = writer.reserve_dynamic_symbol_index());
+            let visible = kept()
+                .filter(|(_, symbol)| symbol.linkage != Linkage::Internal && symbol.visibility != Visibility::Hidden);
+            dynamics.extend(visible.map(|(index, symbol)| (index, writer.add_dynamic_string(symbol.name.as_bytes()))));
+            dynamics.iter().for_each(|_| _ = writer.reserve_dynamic_symbol_index());
         } else {
-            relocations_name = Some(writer.add_section_name(b".rela.rodata"));
-            writer.reserve_section_index();
+            for (section, name) in Section::ALL.into_iter().zip([".rela.rodata", ".rela.text", ".rela.data"]) {
+                let relocations = linker.relocations(section);
+                if let Some(index) = index_of(section).filter(|_| !relocations.is_empty()) {
+                    tables.push((writer.add_section_name(name.as_bytes()), index, relocations, 0));
+                    writer.reserve_section_index();
+                }
+            }
         }
-        let at = self.reserve(&mut writer, kind);
+        let loader_name =
+            (loader_count > 0).then(|| (writer.add_section_name(b".rela.dyn"), writer.reserve_section_index()).0);
+        let symbol_count = dynamics.len() as u32 + 1;
+        let at = self.reserve(&mut writer, is_linked.then_some((symbol_count, loader_count)), sizes);
+        tables
+            .iter_mut()
+            .for_each(|(.., relocations, offset)| *offset = writer.reserve_relocations(relocations.len(), true));
+        writer.reserve_symtab();
+        writer.reserve_strtab();
+        writer.reserve_shstrtab();
+        writer.reserve_section_headers();
 
         let address = |offset: usize| if is_linked { offset as u64 } else { 0 };
-        let (rodata_address, text_address) = (address(at.rodata.start), address(at.text.start + PAGE));
-        let symbol = |(index, &name): (usize, _)| {
-            let (kernel, bytes) = (&self.kernels[index / 2], KernelDescriptor::BYTES);
-            let (section, kind, st_value, size) = match index % 2 {
-                0 => (text, STT_FUNC, text_address + kernel.start as u64, kernel.len()),
-                _ => (rodata, STT_OBJECT, rodata_address + (index / 2 * bytes) as u64, bytes),
-            };
-            let (name, section, st_info) = (Some(name), Some(section), STB_GLOBAL << 4 | kind);
-            Sym { name, section, st_info, st_other: STV_PROTECTED, st_shndx: 0, st_value, st_size: size as u64 }
+        let addresses: Addresses =
+            std::array::from_fn(|section| address(at.sections[section].start + section.min(2) * PAGE));
+        let symbol = |&(index, name): &(usize, _)| {
+            let symbol = &image.symbols[index];
+            Sym {
+                name: Some(name),
+                st_value: linker.address(index, &addresses),
+                ..describe(symbol, symbol.section.and_then(index_of))
+            }
         };
 
         writer.write_file_header(&FileHeader {
             os_abi: ELFOSABI_AMDGPU_HSA,
-            abi_version: self.module.code_object_version - FIRST_VERSION,
+            abi_version: linker.module.code_object_version - FIRST_VERSION,
             e_type: if is_linked { ET_DYN } else { ET_REL },
             e_machine: EM_AMDGPU,
             e_entry: 0,
-            e_flags: self.target.elf_flags(),
+            e_flags: linker.target.elf_flags(),
         })?;
         if is_linked {
             write_segments(&mut writer, &at);
@@ -107,119 +139,174 @@ impl Contents<'_> {
         writer.write(self.note);
         if is_linked {
             writer.write_null_dynamic_symbol();
-            dynamic_names.iter().enumerate().for_each(|name| writer.write_dynamic_symbol(&symbol(name)));
-            let count = self.symbol_count();
-            writer.write_hash(count, count, |index| Some(hash(names[(index as usize).checked_sub(1)?])));
+            dynamics.iter().for_each(|entry| writer.write_dynamic_symbol(&symbol(entry)));
+            let name = |index: u32| Some(image.symbols[dynamics[(index as usize).checked_sub(1)?].0].name.as_bytes());
+            writer.write_hash(symbol_count, symbol_count, |index| name(index).map(hash));
             writer.write_dynstr();
+            write_relocations(&mut writer, &linker.dynamic_relocations(&table, &addresses));
+            linker.resolve(self.text, &table, &addresses);
         }
-        writer.pad_until(at.rodata.start);
-        for (index, (f, code)) in functions.iter().zip(self.kernels).enumerate() {
-            let entry = address(at.text.start + PAGE + code.start - at.rodata.start - index * KernelDescriptor::BYTES);
-            writer.write(&descriptor(f, self.target).to_bytes(entry, self.target));
-        }
-        writer.pad_until(at.text.start);
+        let bytes = |section| linker.bytes(section, sizes[section as usize], is_linked.then_some(&addresses));
+        writer.pad_until(at.sections[Section::Rodata as usize].start);
+        writer.write(&bytes(Section::Rodata));
+        writer.pad_until(at.sections[Section::Text as usize].start);
         writer.write(self.text);
-        match kind {
-            Kind::Linked => write_dynamic(&mut writer, &at),
-            Kind::Relocatable => write_relocations(&mut writer, functions.len()),
+        if is_linked {
+            write_dynamic(&mut writer, &at);
         }
+        writer.pad_until(at.sections[Section::Data as usize].start);
+        writer.write(&bytes(Section::Data));
+        tables.iter().for_each(|(.., relocations, _)| write_relocations(&mut writer, relocations));
         writer.write_null_symbol();
-        static_names.iter().enumerate().for_each(|name| writer.write_symbol(&symbol(name)));
+        statics.iter().for_each(|entry| writer.write_symbol(&symbol(entry)));
         writer.write_strtab();
         writer.write_shstrtab();
 
         writer.write_null_section_header();
-        let sections = [
-            (SHT_NOTE, SHF_ALLOC, &at.note, address(at.note.start), 4),
-            (SHT_PROGBITS, SHF_ALLOC, &at.rodata, rodata_address, KernelDescriptor::BYTES),
-            (SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, &at.text, text_address, KERNEL_ALIGN),
-        ];
-        for (name, (sh_type, flags, place, sh_addr, align)) in section_names.into_iter().zip(sections) {
-            writer.write_section_header(&SectionHeader {
-                name: Some(name),
-                sh_type,
-                sh_flags: flags.into(),
-                sh_addr,
-                sh_offset: place.start as u64,
-                sh_size: place.len() as u64,
-                sh_link: 0,
-                sh_info: 0,
-                sh_addralign: align as u64,
-                sh_entsize: 0,
-            });
+        writer.write_section_header(&header(note_name, SHT_NOTE, 0, &at.note, address(at.note.start), 4));
+        let kinds =
+            [(SHT_PROGBITS, 0), (SHT_PROGBITS, SHF_EXECINSTR), (SHT_PROGBITS, SHF_WRITE), (SHT_NOBITS, SHF_WRITE)];
+        for (index, (section, (sh_type, flags))) in sections.into_iter().zip(kinds).enumerate() {
+            if let Some((name, _)) = section {
+                writer.write_section_header(&header(
+                    name,
+                    sh_type,
+                    flags,
+                    &at.sections[index],
+                    addresses[index],
+                    image.aligns[index],
+                ));
+            }
         }
-        writer.write_symtab_section_header(1);
+        writer.write_symtab_section_header(
+            1 + kept().filter(|(_, symbol)| symbol.linkage == Linkage::Internal).count() as u32,
+        );
         writer.write_strtab_section_header();
         writer.write_shstrtab_section_header();
-        if let Some(name) = relocations_name {
-            writer.write_relocation_section_header(name, rodata, symtab, at.relocations, functions.len(), true);
-        } else {
+        for (name, section, relocations, offset) in tables {
+            writer.write_relocation_section_header(name, section, symtab, offset, relocations.len(), true);
+        }
+        if is_linked {
             writer.write_dynsym_section_header(at.dynsym as u64, 1);
             writer.write_hash_section_header(at.hash as u64);
             writer.write_dynstr_section_header(at.dynstr.start as u64);
             writer.write_dynamic_section_header((at.dynamic.start + 2 * PAGE) as u64);
         }
+        if let Some(name) = loader_name {
+            let plain = header(name, SHT_RELA, 0, &at.rela, at.rela.start as u64, 8);
+            writer.write_section_header(&SectionHeader {
+                sh_link: dynsym.0,
+                sh_entsize: RELOCATION_BYTES as u64,
+                ..plain
+            });
+        }
         Ok(out)
     }
 
-    /// With the null symbol.
-    fn symbol_count(&self) -> u32 {
-        2 * self.kernels.len() as u32 + 1
-    }
-
-    fn reserve(&self, writer: &mut Writer, kind: Kind) -> Offsets {
-        let mut at = Offsets::default();
+    /// `dynamic` is how many symbols and relocations the loader has, if the file is for one.
+    fn reserve(&self, writer: &mut Writer, dynamic: Option<(u32, usize)>, sizes: [usize; 4]) -> Offsets {
+        let (mut at, aligns) = (Offsets::default(), self.linker.image.aligns);
         writer.reserve_file_header();
-        if kind == Kind::Linked {
+        if dynamic.is_some() {
             writer.reserve_program_headers(SEGMENTS as u32);
         }
         at.note = writer.reserve(self.note.len(), 4)..writer.reserved_len();
-        if kind == Kind::Linked {
+        if let Some((symbols, relocations)) = dynamic {
             at.dynsym = writer.reserve_dynsym();
-            at.hash = writer.reserve_hash(self.symbol_count(), self.symbol_count());
+            at.hash = writer.reserve_hash(symbols, symbols);
             at.dynstr = writer.reserve_dynstr()..writer.reserved_len();
+            if relocations > 0 {
+                at.rela = writer.reserve_relocations(relocations, true)..writer.reserved_len();
+            }
         }
-        let descriptors = self.kernels.len() * KernelDescriptor::BYTES;
-        at.rodata = writer.reserve(descriptors, KernelDescriptor::BYTES)..writer.reserved_len();
-        at.text = writer.reserve(self.text.len(), KERNEL_ALIGN)..writer.reserved_len();
-        match kind {
-            Kind::Linked => at.dynamic = writer.reserve_dynamic(DYNAMIC_ENTRIES)..writer.reserved_len(),
-            Kind::Relocatable => at.relocations = writer.reserve_relocations(self.kernels.len(), true),
+        for index in 0..Section::Bss as usize {
+            if index == Section::Data as usize && dynamic.is_some() {
+                at.dynamic = writer.reserve_dynamic(dynamic_entries(&at).count())..writer.reserved_len();
+            }
+            at.sections[index] = writer.reserve(sizes[index], aligns[index])..writer.reserved_len();
         }
-        writer.reserve_symtab();
-        writer.reserve_strtab();
-        writer.reserve_shstrtab();
-        writer.reserve_section_headers();
+        let zeroed = writer.reserved_len().next_multiple_of(aligns[Section::Bss as usize]);
+        at.sections[Section::Bss as usize] = zeroed..zeroed + sizes[Section::Bss as usize];
         at
     }
 }
 
+/// A symbol but for its name and address.
+fn describe(symbol: &Symbol, section: Option<SectionIndex>) -> Sym {
+    let kind =
+        symbol.section.map_or(STT_NOTYPE, |section| if section == Section::Text { STT_FUNC } else { STT_OBJECT });
+    let binding = match symbol.linkage {
+        Linkage::Internal => STB_LOCAL,
+        Linkage::Weak => STB_WEAK,
+        Linkage::Exported | Linkage::Imported => STB_GLOBAL,
+    };
+    let st_other = match symbol.visibility {
+        Visibility::Preemptible => STV_DEFAULT,
+        Visibility::Protected => STV_PROTECTED,
+        Visibility::Hidden => STV_HIDDEN,
+    };
+    Sym {
+        name: None,
+        section,
+        st_info: binding << 4 | kind,
+        st_other,
+        st_shndx: 0,
+        st_value: 0,
+        st_size: symbol.bytes.len() as u64,
+    }
+}
+
+/// The header of a section that is loaded.
+fn header(
+    name: write::StringId,
+    sh_type: u32,
+    flags: u32,
+    place: &Range<usize>,
+    sh_addr: u64,
+    align: usize,
+) -> SectionHeader {
+    SectionHeader {
+        name: Some(name),
+        sh_type,
+        sh_flags: (SHF_ALLOC | flags).into(),
+        sh_addr,
+        sh_offset: place.start as u64,
+        sh_size: place.len() as u64,
+        sh_link: 0,
+        sh_info: 0,
+        sh_addralign: align as u64,
+        sh_entsize: 0,
+    }
+}
+
 fn write_segments(writer: &mut Writer, at: &Offsets) {
+    let [rodata, text, data, bss] = &at.sections;
     let segments: [_; SEGMENTS] = [
-        (PT_PHDR, PF_R, &(writer.len()..at.note.start), 0, 8),
-        (PT_LOAD, PF_R, &(0..at.rodata.end), 0, PAGE),
-        (PT_LOAD, PF_R | PF_X, &at.text, PAGE, PAGE),
-        (PT_LOAD, PF_R | PF_W, &at.dynamic, 2 * PAGE, PAGE),
-        (PT_DYNAMIC, PF_R | PF_W, &at.dynamic, 2 * PAGE, 8),
-        (PT_NOTE, PF_R, &at.note, 0, 4),
+        (PT_PHDR, PF_R, &(writer.len()..at.note.start), 0, 0, 8),
+        (PT_LOAD, PF_R, &(0..rodata.end), 0, 0, PAGE),
+        (PT_LOAD, PF_R | PF_X, text, 0, PAGE, PAGE),
+        (PT_LOAD, PF_R | PF_W, &(at.dynamic.start..data.end), bss.end - data.end, 2 * PAGE, PAGE),
+        (PT_DYNAMIC, PF_R | PF_W, &at.dynamic, 0, 2 * PAGE, 8),
+        (PT_NOTE, PF_R, &at.note, 0, 0, 4),
     ];
-    for (p_type, p_flags, place, shift, align) in segments {
-        let (address, size) = ((place.start + shift) as u64, place.len() as u64);
+    for (p_type, p_flags, place, zeroed, shift, align) in segments {
+        let address = (place.start + shift) as u64;
         writer.write_program_header(&ProgramHeader {
             p_type,
             p_flags,
             p_offset: place.start as u64,
             p_vaddr: address,
             p_paddr: address,
-            p_filesz: size,
-            p_memsz: size,
+            p_filesz: place.len() as u64,
+            p_memsz: (place.len() + zeroed) as u64,
             p_align: align as u64,
         });
     }
 }
 
-fn write_dynamic(writer: &mut Writer, at: &Offsets) {
-    let entries: [_; DYNAMIC_ENTRIES] = [
+fn dynamic_entries(at: &Offsets) -> impl Iterator<Item = (u32, usize)> {
+    let relocations = [(DT_RELA, at.rela.start), (DT_RELASZ, at.rela.len()), (DT_RELAENT, RELOCATION_BYTES)];
+    let symbols = [
         (DT_SYMTAB, at.dynsym),
         (DT_SYMENT, size_of::<Sym64<Endianness>>()),
         (DT_STRTAB, at.dynstr.start),
@@ -227,16 +314,17 @@ fn write_dynamic(writer: &mut Writer, at: &Offsets) {
         (DT_HASH, at.hash),
         (DT_NULL, 0),
     ];
-    writer.write_align_dynamic();
-    entries.into_iter().for_each(|(tag, value)| writer.write_dynamic(tag, value as u64));
+    relocations.into_iter().filter(|_| !at.rela.is_empty()).chain(symbols)
 }
 
-/// A descriptor's distance to its code counts from its start, not from the field that holds it.
-fn write_relocations(writer: &mut Writer, kernels: usize) {
-    writer.write_align_relocation();
-    for index in 0..kernels {
-        let field = KernelDescriptor::ENTRY_OFFSET;
-        let (r_offset, r_sym) = ((index * KernelDescriptor::BYTES + field) as u64, 2 * index as u32 + 1);
-        writer.write_relocation(true, &Rel { r_offset, r_sym, r_type: R_AMDGPU_REL64, r_addend: field as i64 });
+fn write_dynamic(writer: &mut Writer, at: &Offsets) {
+    writer.write_align_dynamic();
+    dynamic_entries(at).for_each(|(tag, value)| writer.write_dynamic(tag, value as u64));
+}
+
+fn write_relocations(writer: &mut Writer, relocations: &[Rel]) {
+    if !relocations.is_empty() {
+        writer.write_align_relocation();
     }
+    relocations.iter().for_each(|relocation| writer.write_relocation(true, relocation));
 }

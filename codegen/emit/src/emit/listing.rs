@@ -2,34 +2,61 @@
 
 use std::fmt::{self, Write};
 
-use wavelift_ir::{Function, Module, Result};
+use wavelift_ir::{AddressSpace, Function, GlobalData, Linkage, Module, Reference, Result, Visibility};
 use wavelift_isa::{Dual, Operand, Target, abi::KernelDescriptor};
 
-use super::{KERNEL_ALIGN, Padding, descriptor, metadata, target_id};
+use super::image::{Fixup, Image, Section, Symbol};
+use super::{Padding, alignment, descriptor, metadata, target_id};
 
-pub fn write(module: &Module, target: &Target) -> Result<String> {
+pub fn write(module: &Module, target: &Target, image: &Image, fixups: &[Fixup]) -> Result<String> {
     // The assembler has no escape for a line break in a symbol, and drops the symbols that start like its own labels.
-    if let Some(f) = module.functions.iter().find(|f| f.name.contains(char::is_control) || f.name.starts_with(".L")) {
-        return Err(f.loc.error("assembly cannot spell this kernel's name"));
+    let is_odd = |name: &str| {
+        name.contains(char::is_control)
+            || name.starts_with(".L")
+            || Section::ALL.iter().any(|section| section.name() == name)
+    };
+    if let Some(symbol) = image.symbols.iter().find(|symbol| is_odd(&symbol.name)) {
+        return Err(symbol.loc.error("assembly cannot spell this name"));
     }
-    Ok(fmt::from_fn(|out| file(out, module, target)).to_string())
+    Ok(fmt::from_fn(|out| file(out, module, target, image, fixups)).to_string())
 }
 
-fn file(out: &mut fmt::Formatter, module: &Module, target: &Target) -> fmt::Result {
+fn file(out: &mut fmt::Formatter, module: &Module, target: &Target, image: &Image, fixups: &[Fixup]) -> fmt::Result {
     writeln!(out, "\t.amdgcn_target \"{}\"", target_id(target))?;
     writeln!(out, "\t.amdhsa_code_object_version {}", module.code_object_version)?;
+    let mut fixups = fixups.iter();
     for (index, f) in module.functions.iter().enumerate() {
-        kernel(out, f, index, target)?;
+        function(out, module, index, target, &mut fixups)?;
+        if !f.attributes.is_callable {
+            kernel_descriptor(out, f, target)?;
+        }
+    }
+    for (global, data) in module.globals.iter().filter(|(_, data)| data.space != AddressSpace::LOCAL) {
+        if let Some(section) = Section::of(data) {
+            variable(out, module, data, section)?;
+        }
+        binding(out, &image.symbols[image.index(global)])?;
     }
     let Padding { cache_line, prefetch_bytes, word } = Padding::of(target);
     writeln!(out, "\n\t.text\n\t.balignl {cache_line}, {word:#x}\n\t.fill {}, 4, {word:#x}", prefetch_bytes / 4)?;
     writeln!(out, "\n\t.amdgpu_metadata\n---\n{}...\n\t.end_amdgpu_metadata", metadata::yaml(module, target))
 }
 
-fn kernel(out: &mut fmt::Formatter, f: &Function, index: usize, target: &Target) -> fmt::Result {
+fn function(
+    out: &mut fmt::Formatter,
+    module: &Module,
+    index: usize,
+    target: &Target,
+    fixups: &mut std::slice::Iter<Fixup>,
+) -> fmt::Result {
+    let f = &module.functions[index];
     let (name, prefix) = (symbol(&f.name), format!(".LBB{index}_"));
-    writeln!(out, "\n\t.text\n\t.protected {name}\n\t.globl {name}\n\t.balign {KERNEL_ALIGN}")?;
-    writeln!(out, "\t.type {name},@function\n{name}:")?;
+    writeln!(out, "\n\t.text")?;
+    if !f.attributes.is_callable {
+        writeln!(out, "\t.protected {name}\n\t.globl {name}")?;
+    }
+    writeln!(out, "\t.balign {}\n\t.type {name},@function\n{name}:", alignment(f))?;
+    let mut references = Reference::all_in(&f.code).zip(fixups).peekable();
     let mut is_target = vec![false; f.blocks.len()];
     for inst in &f.code {
         if let Operand::Label(block) = inst.uses[0] {
@@ -40,14 +67,68 @@ fn kernel(out: &mut fmt::Formatter, f: &Function, index: usize, target: &Target)
         if is_target[block] {
             writeln!(out, "{prefix}{block}:")?;
         }
+        let mut place = data.code.start as usize;
         for issue in Dual::issues(&f.code[data.code.start as usize..data.code.end as usize]) {
-            match Dual::of(issue) {
-                Some(pair) => writeln!(out, "\t{}", pair.on(target))?,
-                None => writeln!(out, "\t{}", issue[0].with_labels(&prefix, target))?,
+            let inst = issue[0].with_labels(&prefix, target);
+            match (Dual::of(issue), references.next_if(|((own, ..), _)| *own == place)) {
+                (Some(pair), _) => writeln!(out, "\t{}", pair.on(target))?,
+                (None, Some((_, fixup))) => with_distance(out, &inst.to_string(), module, fixup)?,
+                (None, None) => writeln!(out, "\t{inst}")?,
             }
+            place += issue.len();
         }
     }
-    writeln!(out, "\t.size {name}, .-{name}")?;
+    writeln!(out, "\t.size {name}, .-{name}")
+}
+
+/// Writes an instruction with a symbol in place of its last operand.
+fn with_distance(out: &mut fmt::Formatter, inst: &str, module: &Module, fixup: &Fixup) -> fmt::Result {
+    let (head, name) =
+        (inst.rsplit_once(' ').map_or(inst, |parts| parts.0), &module.globals[fixup.reference.global].name);
+    let (kind, half) =
+        (if fixup.reference.is_entry { "gotpcrel32" } else { "rel32" }, if fixup.is_high { "hi" } else { "lo" });
+    // The parentheses keep a name from being read as a register's.
+    writeln!(out, "\t{head} ({}@{kind}@{half}+{})", symbol(name), fixup.addend)
+}
+
+fn variable(out: &mut fmt::Formatter, module: &Module, data: &GlobalData, section: Section) -> fmt::Result {
+    let name = symbol(&data.name);
+    writeln!(out, "\n\t{}\n\t.balign {}\n\t.type {name},@object\n{name}:", section.name(), data.align)?;
+    let mut start = 0;
+    for pointer in &data.pointers {
+        bytes(out, data, start..pointer.place as usize)?;
+        writeln!(out, "\t.quad {}{:+}", symbol(&module.globals[pointer.target].name), pointer.addend)?;
+        start = pointer.place as usize + size_of::<u64>();
+    }
+    bytes(out, data, start..data.size as usize)?;
+    writeln!(out, "\t.size {name}, {}", data.size)
+}
+
+/// Writes a part of an initial value.
+fn bytes(out: &mut fmt::Formatter, data: &GlobalData, range: std::ops::Range<usize>) -> fmt::Result {
+    let given = &data.bytes[range.start.min(data.bytes.len())..range.end.min(data.bytes.len())];
+    for line in given.chunks(16) {
+        writeln!(out, "\t.byte {}", line.iter().map(u8::to_string).collect::<Vec<_>>().join(", "))?;
+    }
+    if range.len() > given.len() { writeln!(out, "\t.zero {}", range.len() - given.len()) } else { Ok(()) }
+}
+
+fn binding(out: &mut fmt::Formatter, own: &Symbol) -> fmt::Result {
+    let linkage = match own.linkage {
+        Linkage::Internal => None,
+        Linkage::Weak => Some("weak"),
+        Linkage::Exported | Linkage::Imported => Some("globl"),
+    };
+    let visibility = match own.visibility {
+        Visibility::Preemptible => None,
+        Visibility::Protected => Some("protected"),
+        Visibility::Hidden => Some("hidden"),
+    };
+    linkage.into_iter().chain(visibility).try_for_each(|word| writeln!(out, "\t.{word} {}", symbol(&own.name)))
+}
+
+fn kernel_descriptor(out: &mut fmt::Formatter, f: &Function, target: &Target) -> fmt::Result {
+    let name = symbol(&f.name);
     writeln!(out, "\n\t.rodata\n\t.balign {}\n\t.amdhsa_kernel {name}", KernelDescriptor::BYTES)?;
     for directive in descriptor(f, target).directives(target) {
         writeln!(out, "\t\t.amdhsa_{} {}", directive.name, directive.value)?;

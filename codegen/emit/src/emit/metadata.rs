@@ -51,8 +51,9 @@ pub fn yaml(module: &Module, target: &Target) -> String {
 
 fn describe(out: &mut impl Document, module: &Module, target: &Target) {
     out.map(|out| {
-        out.entry("amdhsa.kernels", Value::Maps(module.functions.len()));
-        for f in &module.functions {
+        let kernels = || module.functions.iter().filter(|f| !f.attributes.is_callable);
+        out.entry("amdhsa.kernels", Value::Maps(kernels().count()));
+        for f in kernels() {
             out.map(|out| kernel(out, f, target));
         }
         out.entry("amdhsa.target", Value::Text(&target_id(target)));
@@ -100,7 +101,7 @@ fn kernel(out: &mut impl Document, f: &Function, target: &Target) {
     if f.attributes.uniform_workgroups {
         out.entry(".uniform_work_group_size", Value::Number(1));
     }
-    out.entry(".uses_dynamic_stack", Value::Flag(false));
+    out.entry(".uses_dynamic_stack", Value::Flag(descriptor.dynamic_stack));
 }
 
 fn argument(out: &mut impl Document, arg: &Argument) {

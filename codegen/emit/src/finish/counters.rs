@@ -48,6 +48,18 @@ impl Counters {
         other.in_flight.iter().fold(grew, |grew, &(operation, later)| self.add(operation, later) | grew)
     }
 
+    /// Takes every counter to be above 0, for no reason that it knows.
+    pub fn assume_busy(&mut self, target: &Target) {
+        self.busy = Counter::ALL.into_iter().fold(0, |busy, counter| busy | 1 << counter.on(target) as u8);
+    }
+
+    /// The wait after which no register is still to be written, and no write to LDS is in flight.
+    pub fn all_results(&self) -> Counts {
+        let mut wait = Counts::NONE;
+        self.wait_for(&mut wait, |operation| operation.counter != Counter::Store);
+        wait
+    }
+
     /// Gives the wait that `inst` needs or requests, and moves past both.
     #[inline]
     pub fn step(&mut self, inst: &Inst, target: &Target) -> Counts {

@@ -90,6 +90,26 @@ impl Errata {
         before != (self.writes.len(), self.watched, self.written_by_salu, self.written_by_valu)
     }
 
+    /// The counts of `s_waitcnt_depctr` after which any instruction may follow.
+    pub fn settle(&self) -> u16 {
+        let pending = [
+            (!self.writes.is_empty(), VA_VDST.mask()),
+            (self.written_by_salu != 0, SA_SDST.mask()),
+            (self.written_by_valu != 0, VA_SDST.mask() | VA_VCC.mask()),
+        ];
+        pending
+            .into_iter()
+            .filter(|pending| pending.0)
+            .fold(Cure::NONE.depctr, |counts, (_, mask)| counts & !mask as u16)
+    }
+
+    /// Takes the VALU to have read every SGPR.
+    pub fn assume_watched(&mut self, target: &Target) {
+        if target.has(Feature::HasInterlocks) {
+            self.watched = (1 << (Reg::VCC.index + Reg::VCC.dwords)) - 1;
+        }
+    }
+
     /// Gives what must go before `inst`, and moves past both.
     #[inline]
     pub fn step(&mut self, inst: &Inst, target: &Target) -> Cure {

@@ -199,6 +199,11 @@ impl Hazards {
         grew
     }
 
+    /// The wait states after which any instruction may follow.
+    pub fn remaining(&self) -> u8 {
+        self.recent.iter().map(|entry| entry.lifetime - entry.age).max().unwrap_or(0)
+    }
+
     #[inline]
     pub fn advance(&mut self, wait_states: u8) {
         self.recent.retain_mut(|entry| {

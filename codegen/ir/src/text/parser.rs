@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use wavelift_isa::FloatMode;
 
 use super::lexer::Token;
-use super::properties::Properties;
+use super::properties::{GLOBAL_WORDS, Properties};
 use super::{DIVERGENT_LOOP, STRAY_BITS};
 use crate::field::Field;
 use crate::{AddressSpace, Argument, Block, Edge, Error, Function, GlobalData, Loc, Module, Node, Op, Result, Stage};
@@ -46,12 +46,16 @@ impl<'a> Parser<'a> {
             self.end_line()?;
         }
         while self.eat_word("global") {
-            let global =
-                GlobalData { loc: self.loc(), name: self.name()?, space: AddressSpace::FLAT, size: 0, align: 1 };
+            let (loc, name) = (self.loc(), self.name()?);
+            let mut global = GlobalData::variable(name, AddressSpace::FLAT, 0, 1, loc);
+            while let Some((_, set)) = GLOBAL_WORDS.iter().find(|(word, _)| self.eat_word(word)) {
+                set(&mut global);
+            }
             module.globals.push(self.properties(global)?);
         }
-        while self.token != Token::End || module.functions.is_empty() {
-            if !self.eat_word("kernel") {
+        while self.token != Token::End || module.functions.is_empty() && module.globals.is_empty() {
+            self.f.attributes.is_callable = self.eat_word("function");
+            if !self.f.attributes.is_callable && !self.eat_word("kernel") {
                 return Err(self.expected("`kernel`"));
             }
             self.header()?;
@@ -113,7 +117,7 @@ impl<'a> Parser<'a> {
     }
 
     fn at_kernel_end(&self) -> bool {
-        self.token == Token::End || self.lexer.slice() == "kernel"
+        self.token == Token::End || matches!(self.lexer.slice(), "kernel" | "function")
     }
 
     fn block(&mut self) -> Result<()> {

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use cranelift_entity::SecondaryMap;
 
-use super::properties::Properties;
+use super::properties::{GLOBAL_WORDS, Properties};
 use super::{DIVERGENT_LOOP, STRAY_BITS};
 use crate::{Block, Edge, Function, Kind, Module, Node, Op, Stage, Traits, Type, Value};
 
@@ -20,7 +20,15 @@ impl Display for Module {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         writeln!(out, "code_object_version {}", self.code_object_version)?;
         for global in self.globals.values() {
-            properties(out, format_args!("global {}", Quoted(&global.name)), global)?;
+            write!(out, "global {}", Quoted(&global.name))?;
+            for (word, set) in GLOBAL_WORDS {
+                let mut changed = global.clone();
+                set(&mut changed);
+                if changed == *global {
+                    write!(out, " {word}")?;
+                }
+            }
+            properties(out, "", global)?;
         }
         self.functions.iter().try_for_each(|f| write!(out, "\n{f}"))
     }
@@ -28,7 +36,8 @@ impl Display for Module {
 
 impl Display for Function {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        writeln!(out, "kernel {}\n  stage {}", Quoted(&self.name), self.stage)?;
+        let keyword = if self.attributes.is_callable { "function" } else { "kernel" };
+        writeln!(out, "{keyword} {}\n  stage {}", Quoted(&self.name), self.stage)?;
         for argument in &self.arguments {
             properties(out, format_args!("  argument {} {}", Quoted(&argument.name), argument.ty), argument)?;
         }

@@ -2,7 +2,7 @@
 
 use wavelift_isa::FloatMode;
 
-use crate::{AddressSpace, Argument, Attributes, GlobalData, Resources};
+use crate::{AddressSpace, Argument, Attributes, Content, Global, GlobalData, Linkage, Pointer, Resources, Visibility};
 
 /// A member of a header that reads and writes as a list of numbers. An empty list is a switch that is on.
 pub trait Property {
@@ -31,13 +31,13 @@ macro_rules! properties {
 }
 
 properties! {
-    GlobalData { space, size, align; name, loc }
+    GlobalData { space, size, align, address, bytes, pointers; name, loc, content, linkage, visibility }
     Argument { offset, pointee_align, noalias, readonly, by_reference, pointee_size; name, ty }
-    Attributes { max_workgroup_size, required_workgroup_size, uniform_workgroups, wave_size; float_mode }
+    Attributes { max_workgroup_size, required_workgroup_size, uniform_workgroups, wave_size, stack_argument_bytes; float_mode, is_callable }
     FloatMode { ieee, dx10_clamp, denormals32, denormals16_64 }
     Resources {
         lds_bytes, scratch_bytes, implicit_args, last_workitem_axis, inputs, sgprs, vgprs, agprs, vcc, sgpr_spills,
-        vgpr_spills
+        vgpr_spills, calls, calls_indirectly, callee_scratch_bytes, dynamic_stack
     }
 }
 
@@ -77,6 +77,55 @@ impl Property for AddressSpace {
         self.0.set(numbers)
     }
 }
+
+impl Property for Option<u32> {
+    fn get(&self) -> Option<Vec<u32>> {
+        self.map(|number| vec![number])
+    }
+
+    fn set(&mut self, numbers: &[u32]) -> Option<()> {
+        numbers.try_into().ok().map(|[number]: [u32; 1]| *self = Some(number))
+    }
+}
+
+impl Property for Vec<u8> {
+    fn get(&self) -> Option<Vec<u32>> {
+        (!self.is_empty()).then(|| self.iter().map(|&byte| byte.into()).collect())
+    }
+
+    fn set(&mut self, numbers: &[u32]) -> Option<()> {
+        numbers.iter().map(|&number| number.try_into().ok()).collect::<Option<_>>().map(|bytes| *self = bytes)
+    }
+}
+
+/// Each pointer is three numbers: its place, its target and the bits of its addend.
+impl Property for Vec<Pointer> {
+    fn get(&self) -> Option<Vec<u32>> {
+        let numbers = |pointer: &Pointer| [pointer.place, pointer.target.as_u32(), pointer.addend as u32];
+        (!self.is_empty()).then(|| self.iter().flat_map(numbers).collect())
+    }
+
+    fn set(&mut self, numbers: &[u32]) -> Option<()> {
+        let (triples, []) = numbers.as_chunks() else { return None };
+        let pointer = |&[place, target, addend]: &[u32; 3]| {
+            (target < u32::MAX).then(|| Pointer { place, target: Global::from_u32(target), addend: addend as i32 })
+        };
+        triples.iter().map(pointer).collect::<Option<_>>().map(|pointers| *self = pointers)
+    }
+}
+
+type Setter = fn(&mut GlobalData);
+
+/// The words that may follow a global's name, each with what it sets.
+pub const GLOBAL_WORDS: [(&str, Setter); 7] = [
+    ("constant", |data| data.content = Content::Constant),
+    ("code", |data| data.content = Content::Code),
+    ("exported", |data| data.linkage = Linkage::Exported),
+    ("weak", |data| data.linkage = Linkage::Weak),
+    ("imported", |data| data.linkage = Linkage::Imported),
+    ("protected", |data| data.visibility = Visibility::Protected),
+    ("hidden", |data| data.visibility = Visibility::Hidden),
+];
 
 impl Property for Option<[u32; 3]> {
     fn get(&self) -> Option<Vec<u32>> {

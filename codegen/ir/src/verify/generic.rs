@@ -3,15 +3,14 @@
 use super::structure::is_generic;
 use super::{ensure_node, live_nodes};
 use crate::{
-    AddressSpace, Block, Function, Globals, Kind, Node, Op, OpInfo, Result, Stage, Traits, Type, TypeClass, Value,
-    field,
+    AddressSpace, Block, Function, Kind, Node, Op, OpInfo, Result, Stage, Traits, Type, TypeClass, Value, field,
 };
 
 /// What the prepare stage removes, beside pointers.
-const ONLY_UNPREPARED: [Op; 8] =
-    [Op::FREM, Op::MEMMOVE, Op::MEMSET, Op::PTRADD, Op::SPACE_CAST, Op::ALLOCA, Op::GLOBAL, Op::IMPLICIT_ARGS];
+const ONLY_UNPREPARED: [Op; 7] =
+    [Op::FREM, Op::MEMMOVE, Op::MEMSET, Op::PTRADD, Op::SPACE_CAST, Op::ALLOCA, Op::IMPLICIT_ARGS];
 
-pub fn check(f: &Function, globals: &Globals) -> Result<()> {
+pub fn check(f: &Function) -> Result<()> {
     for value in live_nodes(f) {
         let node = &f.nodes[value];
         let ensure = |holds, fault| ensure_node(holds, f, value, fault);
@@ -27,13 +26,6 @@ pub fn check(f: &Function, globals: &Globals) -> Result<()> {
             is_prepared || f.stage == Stage::Translate,
             "is a pointer or an operation that the prepare stage removes",
         )?;
-        if node.op == Op::GLOBAL {
-            let global = globals.values().nth(field::INDEX.get(node.imm) as usize);
-            ensure(
-                global.is_some_and(|global| Type::pointer(global.space) == node.ty),
-                "names no variable of its type",
-            )?;
-        }
     }
     let mut later = f.blocks.keys().filter(|block| *block != Block::ENTRY).flat_map(|block| f.insts(block));
     later.try_for_each(|value| ensure_node(f.nodes[*value].op != Op::ALLOCA, f, *value, "must be in the entry block"))
@@ -44,7 +36,12 @@ pub fn check(f: &Function, globals: &Globals) -> Result<()> {
 pub fn check_types(f: &Function, value: Value) -> Result<()> {
     let (node, args) = (&f.nodes[value], f.args(value));
     let fits = |info| fits_classes(f, info, node.ty, args) && fits_widths(f, node, args);
-    if node.op.generic().is_some_and(fits) { Ok(()) } else { Err(super::mistyped(f, value)) }
+    // What these two take and give follows the calling convention, and is checked with it.
+    if matches!(node.op, Op::RET | Op::CALL) || node.op.generic().is_some_and(fits) {
+        Ok(())
+    } else {
+        Err(super::mistyped(f, value))
+    }
 }
 
 fn fits_classes(f: &Function, info: &OpInfo, own: Type, args: &[Value]) -> bool {

@@ -98,7 +98,8 @@ fn fits_pseudo(f: &Function, value: Value) -> Option<bool> {
             own == Type::VOID && matches!(args, [condition] if ty(condition) == wanted)
         }
         Op::BRANCH_IF_NO_LANES if f.stage < Stage::Linearize => return None,
-        Op::JUMP | Op::RET | Op::BRANCH_IF_NO_LANES | Op::SCHED_BARRIER => args.is_empty() && own == Type::VOID,
+        op if op.is_linkage() || op == Op::RET => true,
+        Op::JUMP | Op::BRANCH_IF_NO_LANES | Op::SCHED_BARRIER => args.is_empty() && own == Type::VOID,
         _ => return None,
     })
 }
@@ -111,14 +112,17 @@ fn check_order(f: &Function, block: Block) -> Result<()> {
         let ensure = |holds, fault| ensure_node(holds, f, value, fault);
         let is_lost = |arg: &Value| f.nodes[*arg].ty == Type::SCC && Some(*arg) != scc;
         match node.op {
-            Op::INPUT => ensure(block == Block::ENTRY && instruction.is_none(), "must open the entry block")?,
+            op if op.is_input() => ensure(block == Block::ENTRY && instruction.is_none(), "must open the entry block")?,
             Op::SECOND | Op::SCC => ensure(Some(args[0]) == instruction, "must follow its instruction")?,
             _ => {
                 ensure(!args.iter().any(is_lost), "reads an SCC that has been overwritten, or is from another block")?;
                 instruction = Some(value);
             }
         }
-        if node.ty == Type::SCC || node.op.opcode().is_some_and(|opcode| opcode.info().writes_scc) {
+        if node.ty == Type::SCC
+            || node.op.clobbers_scc()
+            || node.op.opcode().is_some_and(|opcode| opcode.info().writes_scc)
+        {
             scc = Some(value);
         }
     }

@@ -3,20 +3,17 @@
 use cranelift_entity::SecondaryMap;
 
 use super::{ensure, ensure_node, live_nodes};
-use crate::{AddressSpace, Attributes, Block, BlockData, Edge, Function, Globals, Kind, Op, Result, Stage};
+use crate::{AddressSpace, Attributes, Block, BlockData, Edge, Function, Kind, Op, Result, Stage};
 use crate::{Traits, Type, Value, ValueList};
 
 /// Each placed value's block and position there. Parameters are at 0, and instructions count from 1.
 pub type Homes = SecondaryMap<Value, Option<(Block, u32)>>;
 
-pub fn check_header(f: &Function, globals: &Globals) -> Result<()> {
-    for global in globals.values() {
-        let is_sound = global.space == AddressSpace::LOCAL && global.align.is_power_of_two();
-        ensure(is_sound, global.loc, || format!("`{}` must be in LDS and aligned to a power of two", global.name))?;
-    }
+pub fn check_header(f: &Function) -> Result<()> {
     let ensure = |holds, fault: &str| ensure(holds, f.loc, || fault.into());
     ensure(!f.name.is_empty() && !f.name.contains('\0'), "a kernel needs a name, without NUL")?;
     ensure(!f.blocks.is_empty(), "a kernel needs a block")?;
+    ensure(f.arguments.is_empty() || !f.attributes.is_callable, "only a kernel has an argument segment")?;
     let mut end = 0;
     for argument in &f.arguments {
         let ty = argument.ty;

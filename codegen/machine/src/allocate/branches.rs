@@ -25,6 +25,8 @@ impl From<Block> for Label {
 pub enum Exit {
     #[default]
     End,
+    /// Its code has returned to the caller.
+    Return,
     Jump(Label),
     Branch {
         opcode: Opcode,
@@ -94,6 +96,7 @@ impl Layout {
             f.code.extend_from_slice(&self.code[piece.code.clone()]);
             match piece.exit {
                 Exit::End => f.code.push(Inst::new(Opcode::SEndpgm, &[], &[])),
+                Exit::Return => {}
                 Exit::Jump(target) => f.code.extend(jump(target)),
                 // Of two branches the conditional one takes a back edge, which is the likelier.
                 Exit::Branch { opcode, taken, other }
@@ -114,7 +117,7 @@ impl Layout {
     /// Pieces that come later are tidy already. An earlier one counts as needing EXEC, and stays once it is a target.
     fn tidy(&mut self, label: Label) {
         let exit = match self.pieces[label].exit {
-            Exit::End => Exit::End,
+            exit @ (Exit::End | Exit::Return) => exit,
             Exit::Jump(target) => Exit::Jump(self.follow(target)),
             Exit::Branch { opcode, taken, other } => match (self.follow(taken), self.follow(other)) {
                 (taken, other) if taken == other => Exit::Jump(taken),
@@ -123,6 +126,7 @@ impl Layout {
         };
         let mut ignores_exec = match exit {
             Exit::End => true,
+            Exit::Return => false,
             Exit::Jump(target) => self.pieces[target].ignores_exec,
             Exit::Branch { opcode, taken, other } => {
                 !opcode.info().reads_exec && self.pieces[taken].ignores_exec && self.pieces[other].ignores_exec
@@ -138,7 +142,9 @@ impl Layout {
                 self.code.copy_within(index + 1..piece.code.end, index);
                 piece.code.end -= 1;
             } else if writes || ignores_exec {
-                ignores_exec = !inst.opcode.info().reads_exec && !inst.uses.iter().any(is_exec);
+                ignores_exec = !inst.opcode.info().reads_exec
+                    && inst.opcode != Opcode::SSwappcB64
+                    && !inst.uses.iter().any(is_exec);
             }
         }
         (piece.exit, piece.ignores_exec) = (exit, ignores_exec);

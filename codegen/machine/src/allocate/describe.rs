@@ -1,5 +1,7 @@
 //! Describes machine IR to the allocator.
 
+mod linkage;
+
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 use wavelift_ir::{Block, Edge, Function, Loc, Op, Result, Type, Value, ValueList, field};
@@ -7,6 +9,7 @@ use wavelift_isa::{Accepts, File, Form, Info, Opcode, Reg, Target, Unit};
 use wavelift_regalloc::{self as regalloc, Class, Hint, Inst, Operand, Tuple};
 
 use super::constraints::{Constraints, accepts, bank_of, home_bank};
+use super::frame::has_code;
 use super::launch::Launch;
 use super::{Bank, PerBank};
 
@@ -120,7 +123,8 @@ impl Description {
             let tuple = tuples.get(index(node)).ok_or_else(|| place(f, node).error("no such launch register"))?;
             self.tuples[node][0] = *tuple;
         }
-        if let Some(first) = nodes().next() {
+        let argument = if f.attributes.is_callable { self.arguments(f, insts, starts) } else { None };
+        if let Some(first) = nodes().next().or(argument) {
             self.add_moves(first);
         }
         Ok(())
@@ -156,6 +160,8 @@ impl Description {
                 self.tuples[value][0] = whole.split(first, width);
             }
             (Op::SECOND, Some(_), &[inst]) => self.tuples[value][0] = self.tuples[inst][1],
+            _ if has_code(node) => self.linkage(f, value)?,
+            (Op::SGPR_ARGUMENT | Op::VGPR_ARGUMENT, ..) => {}
             (Op::INPUT | Op::SCC | Op::SCHED_BARRIER | Op::JUMP | Op::BRIF | Op::BRANCH_IF_NO_LANES | Op::RET, ..) => {}
             (op, ..) => {
                 return Err(place(f, value).error(format!("`{}` is not an instruction of this processor", op.name())));

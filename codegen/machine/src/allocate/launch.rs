@@ -30,7 +30,8 @@ pub struct Launch {
 
 impl Launch {
     pub fn plan(&mut self, f: &Function, target: &Target, has_scratch: bool) {
-        let sets_up_scratch = has_scratch && !target.has(Feature::HasArchitectedFlatScratch);
+        let sets_up_scratch =
+            has_scratch && !f.attributes.is_callable && !target.has(Feature::HasArchitectedFlatScratch);
         let nodes = f.insts(wavelift_ir::Block::ENTRY).iter().map(|&node| &f.nodes[node]);
         let read = nodes.filter(|node| node.op == Op::INPUT).fold(0, |set, node| set | 1 << field::INPUT.get(node.imm));
         let named = || NAMED.into_iter().enumerate().filter(|(index, _)| read >> index & 1 != 0);
@@ -49,6 +50,9 @@ impl Launch {
             ]);
         }
         let mut free = wave_offset;
+        if f.attributes.is_callable {
+            free.index = wavelift_isa::convention::FIRST_FREE_SGPR;
+        }
         for (index, input) in named() {
             let mut register = input.register(self.inputs, target);
             if register.file == File::Scalar && register.index >= Reg::ttmp(0).index {

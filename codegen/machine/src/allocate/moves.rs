@@ -82,33 +82,28 @@ impl MoveWriter {
                 Inst { form: Form::Short, ..swap }
             }
             (Bank::Scalar, Move::Set { to, from: Location::Slot(slot) }) => {
-                Inst::new(Opcode::VReadlaneB32, &[own(to)], &self.lane(slot))
+                Inst::new(Opcode::VReadlaneB32, &[own(to)], &self.space.lane(slot))
             }
             (Bank::Scalar, Move::Spill { slot, from }) => {
-                let [carrier, lane] = self.lane(slot);
+                let [carrier, lane] = self.space.lane(slot);
                 Inst::new(Opcode::VWritelaneB32, &[carrier], &[own(from), lane, carrier])
             }
             (Bank::Vector, Move::Set { to, from: Location::Slot(slot) }) => match self.space.vector_slot(slot) {
                 VectorSlot::Agpr(agpr) => copy(own(to), own(agpr)),
                 VectorSlot::Scratch(offset, pointer) => {
-                    let (base, mods) = scratch_address(offset, pointer, code);
+                    let (base, mods) = scratch_address(offset, pointer, self.space.role.base(), code);
                     Inst { mods, ..Inst::new(Opcode::ScratchLoadDword, &[own(to)], &[Operand::None, base]) }
                 }
             },
             (Bank::Vector, Move::Spill { slot, from }) => match self.space.vector_slot(slot) {
                 VectorSlot::Agpr(agpr) => copy(own(agpr), own(from)),
                 VectorSlot::Scratch(offset, pointer) => {
-                    let (base, mods) = scratch_address(offset, pointer, code);
+                    let (base, mods) = scratch_address(offset, pointer, self.space.role.base(), code);
                     Inst { mods, ..Inst::new(Opcode::ScratchStoreDword, &[], &[Operand::None, own(from), base]) }
                 }
             },
         };
         code.push(inst);
-    }
-
-    fn lane(&self, slot: u32) -> [Operand; 2] {
-        let (carrier, lane) = self.space.scalar_slot(slot);
-        [registers(Bank::Vector, carrier, 1), Operand::Const(lane.into())]
     }
 }
 
@@ -147,9 +142,9 @@ fn is_literal(opcode: Opcode, source: Operand) -> bool {
 }
 
 /// The base and the modifiers of an access to scratch. If there is a `pointer`, it is set to the offset first.
-fn scratch_address(offset: u32, pointer: Option<Register>, code: &mut Vec<Inst>) -> (Operand, u64) {
+fn scratch_address(offset: u32, pointer: Option<Register>, frame: Option<Reg>, code: &mut Vec<Inst>) -> (Operand, u64) {
     let Some(pointer) = pointer.map(|pointer| registers(Bank::Scalar, pointer, 1)) else {
-        return (Operand::None, field::OFFSET.of(offset.into()));
+        return (frame.map_or(Operand::None, Operand::Reg), field::OFFSET.of(offset.into()));
     };
     code.push(copy(pointer, Operand::Const(offset.into())));
     (pointer, 0)

@@ -11,12 +11,14 @@ use wavelift_regalloc::{self as regalloc, Allocation, Move};
 
 use super::branches::{Exit, Label, Layout};
 use super::describe::{Description, Placed, Step, place};
+use super::frame::{Frame, has_code};
 use super::moves::{MoveWriter, registers};
 use super::{Bank, PerBank};
 
 struct Writer<'a> {
     f: &'a Function,
     description: &'a Description,
+    frame: &'a Frame,
     allocations: &'a PerBank<Allocation>,
     moves: &'a mut MoveWriter,
     layout: &'a mut Layout,
@@ -29,15 +31,16 @@ pub fn write(
     f: &Function,
     target: &Target,
     description: &Description,
+    frame: &Frame,
     allocations: &PerBank<Allocation>,
     moves: &mut MoveWriter,
     layout: &mut Layout,
 ) -> Result<()> {
     layout.start(f.blocks.len());
-    layout.code.extend(&description.launch.prologue);
+    layout.code.extend(frame.prologue.iter().chain(&description.launch.prologue));
     moves.arrivals.clear();
     let exec = Operand::Reg(target.exec());
-    let mut writer = Writer { f, description, allocations, moves, layout, exec, next: PerBank::default() };
+    let mut writer = Writer { f, description, frame, allocations, moves, layout, exec, next: PerBank::default() };
     f.blocks.keys().try_for_each(|block| writer.block(block))
 }
 
@@ -99,6 +102,12 @@ impl Writer<'_> {
         let (starts, node) = (std::mem::replace(&mut self.next, step.ends), &self.f.nodes[step.node]);
         let allocations = self.allocations;
         let Some(opcode) = node.op.opcode() else {
+            if let Some(own) = step.defs[0].filter(|_| has_code(node)) {
+                let banks = Bank::ALL.into_iter().filter(|bank| starts[*bank] != step.ends[*bank]);
+                banks.clone().for_each(|bank| self.emit(bank, allocations[bank].before(starts[bank])));
+                self.frame.write(node, self.placed(own), &mut self.layout.code);
+                return banks.for_each(|bank| self.emit(bank, allocations[bank].after(starts[bank])));
+            }
             for bank in Bank::ALL {
                 for inst in (starts[bank].index()..step.ends[bank].index()).map(regalloc::Inst::new) {
                     self.moves
@@ -150,7 +159,7 @@ impl Writer<'_> {
         let on_scc = f.args(terminator).iter().all(|condition| f.nodes[*condition].ty == Type::SCC);
         let (opcode, edges) = match (f.nodes[terminator].op, f.blocks[block].edges.as_slice()) {
             (Op::RET, []) => {
-                self.layout.close(block.into(), Exit::End);
+                self.layout.close(block.into(), if f.attributes.is_callable { Exit::Return } else { Exit::End });
                 return Ok(());
             }
             (Op::JUMP, [out]) => {

@@ -19,6 +19,7 @@ define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %i) {
 ;   code_object_version 6
 ;   global "tile" :space 3 :size 192 :align 16
 ;   global "dynamic" :space 3 :align 16
+;   global "unused" exported :space 1 :size 1 :align 1
 ;
 ;   kernel "k"
 ;     stage translate

@@ -6,7 +6,7 @@ define amdgpu_kernel void @k() {
   ret void
 }
 ; gives:
-;   error: 2:13: the call to the function `@f` is not supported
+;   error: 2:13: `@f` is not a variable or a function that the module declares
 
 ; run: --stop-after translate
 define amdgpu_kernel void @k() {
@@ -46,7 +46,17 @@ define amdgpu_kernel void @k() {
   ret void
 }
 ; gives:
-;   error: 1:6: the global `@g`, which is not a variable in LDS, is not supported
+;   code_object_version 6
+;   global "g" exported :space 1 :size 4 :align 4
+;
+;   kernel "k"
+;     stage translate
+;     attributes :max_workgroup_size 1024
+;     float_mode :ieee :dx10_clamp :denormals32 :denormals16_64
+;   block0:
+;     %0 = global p1
+;     store i32 0, %0 :space global :align 2
+;     ret
 
 ; run: --stop-after translate
 @g = addrspace(3) global i32 1
@@ -113,4 +123,12 @@ define void @f() {
   ret void
 }
 ; gives:
-;   error: 1:1: the exported function `@f`, which is not a kernel, is not supported
+;   code_object_version 6
+;   global "f" code exported :align 1
+;
+;   function "f"
+;     stage translate
+;     attributes :max_workgroup_size 1024
+;     float_mode :ieee :dx10_clamp :denormals32 :denormals16_64
+;   block0:
+;     ret

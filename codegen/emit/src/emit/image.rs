@@ -1,0 +1,154 @@
+//! Where each symbol lies, and which places must be given its address.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use wavelift_ir::{AddressSpace, Content, Global, GlobalData, Linkage, Loc, Module, Reference, Result, Visibility};
+use wavelift_isa::abi::KernelDescriptor;
+
+use super::descriptor_symbol;
+
+/// The most bytes of a section that the file holds.
+const SECTION_LIMIT: usize = 1 << 28;
+/// The same for one that starts as 0.
+const ZEROED_LIMIT: usize = 1 << 32;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Section {
+    /// Kernel descriptors, then constants.
+    Rodata,
+    Text,
+    /// Variables, and constants that hold addresses.
+    Data,
+    /// Variables that start as 0.
+    Bss,
+}
+
+impl Section {
+    pub const ALL: [Self; 4] = [Self::Rodata, Self::Text, Self::Data, Self::Bss];
+
+    pub fn name(self) -> &'static str {
+        [".rodata", ".text", ".data", ".bss"][self as usize]
+    }
+
+    /// The section of a variable that the module defines outside LDS.
+    pub fn of(data: &GlobalData) -> Option<Self> {
+        Some(match data.content {
+            _ if data.space == AddressSpace::LOCAL || data.linkage == Linkage::Imported => return None,
+            Content::Code => return None,
+            _ if !data.pointers.is_empty() => Self::Data,
+            Content::Constant => Self::Rodata,
+            Content::Variable if data.bytes.is_empty() => Self::Bss,
+            Content::Variable => Self::Data,
+        })
+    }
+}
+
+/// Half the distance from an `s_getpc_b64` to a symbol, which a literal in the code must hold.
+#[derive(Clone, Copy)]
+pub struct Fixup {
+    /// The offset of the literal.
+    pub place: usize,
+    pub reference: Reference,
+    pub is_high: bool,
+    /// How far the literal lies after the address that `s_getpc_b64` gives.
+    pub addend: usize,
+}
+
+pub struct Symbol {
+    pub name: String,
+    /// None if another module defines it.
+    pub section: Option<Section>,
+    pub bytes: Range<usize>,
+    pub linkage: Linkage,
+    pub visibility: Visibility,
+    pub loc: Loc,
+}
+
+/// The symbols and sections of a module.
+pub struct Image {
+    /// The internal ones come first.
+    pub symbols: Vec<Symbol>,
+    /// For each global outside LDS, its symbol.
+    of_globals: Vec<usize>,
+    /// For each kernel, the symbol of its code. That of its descriptor is the next.
+    pub kernels: Vec<usize>,
+    /// By section. Those of the code are not kept here.
+    pub sizes: [usize; 4],
+    pub aligns: [usize; 4],
+}
+
+impl Image {
+    /// `code` is each function's part of the text.
+    pub fn new(module: &Module, code: &[Range<usize>]) -> Result<Self> {
+        let functions = || module.functions.iter().zip(code);
+        let kernels = || functions().filter(|(f, _)| !f.attributes.is_callable);
+        let bodies: HashMap<_, _> =
+            functions().filter(|(f, _)| f.attributes.is_callable).map(|(f, code)| (&f.name, code)).collect();
+        let mut image = Self {
+            symbols: Vec::new(),
+            of_globals: vec![0; module.globals.len()],
+            kernels: Vec::new(),
+            sizes: [kernels().count() * KernelDescriptor::BYTES, 0, 0, 0],
+            aligns: [KernelDescriptor::BYTES, super::KERNEL_ALIGN, 8, 1],
+        };
+        for (global, data) in module.globals.iter().filter(|(_, data)| data.space != AddressSpace::LOCAL) {
+            let (section, bytes) = match (Section::of(data), bodies.get(&data.name)) {
+                (Some(section), _) => (Some(section), image.reserve(section, data)?),
+                (None, _) if data.linkage == Linkage::Imported => (None, 0..0),
+                (None, Some(&code)) => (Some(Section::Text), code.clone()),
+                (None, None) => return Err(data.loc.error(format!("the function `{}` has no body", data.name))),
+            };
+            let &GlobalData { linkage, visibility, loc, .. } = data;
+            image.of_globals[global.as_u32() as usize] = image.symbols.len();
+            image.symbols.push(Symbol { name: data.name.clone(), section, bytes, linkage, visibility, loc });
+        }
+        image.put_internal_first();
+        for (index, (f, code)) in kernels().enumerate() {
+            image.kernels.push(image.symbols.len());
+            let descriptor = index * KernelDescriptor::BYTES..(index + 1) * KernelDescriptor::BYTES;
+            for (name, section, bytes) in
+                [(f.name.clone(), Section::Text, code.clone()), (descriptor_symbol(f), Section::Rodata, descriptor)]
+            {
+                let (linkage, visibility) = (Linkage::Exported, Visibility::Protected);
+                image.symbols.push(Symbol { name, section: Some(section), bytes, linkage, visibility, loc: f.loc });
+            }
+        }
+        image.check_names().map(|()| image)
+    }
+
+    /// The index of a global's symbol.
+    pub fn index(&self, global: Global) -> usize {
+        self.of_globals[global.as_u32() as usize]
+    }
+
+    fn reserve(&mut self, section: Section, data: &GlobalData) -> Result<Range<usize>> {
+        let (size, align) = (&mut self.sizes[section as usize], &mut self.aligns[section as usize]);
+        let start = size.next_multiple_of(data.align as usize);
+        (*size, *align) = (start + data.size as usize, (*align).max(data.align as usize));
+        let limit = if section == Section::Bss { ZEROED_LIMIT } else { SECTION_LIMIT };
+        if *size > limit {
+            let (name, section) = (&data.name, section.name());
+            return Err(data.loc.error(format!("with `{name}`, {section} is past the limit of {} MiB", limit >> 20)));
+        }
+        Ok(start..*size)
+    }
+
+    fn put_internal_first(&mut self) {
+        let mut numbered: Vec<_> = self.symbols.drain(..).enumerate().collect();
+        numbered.sort_by_key(|(_, symbol)| symbol.linkage != Linkage::Internal);
+        let mut new_index = vec![0; numbered.len().max(1)];
+        for (old, symbol) in numbered {
+            new_index[old] = self.symbols.len();
+            self.symbols.push(symbol);
+        }
+        self.of_globals.iter_mut().for_each(|index| *index = new_index[*index]);
+    }
+
+    fn check_names(&self) -> Result<()> {
+        let mut sorted: Vec<_> = self.symbols.iter().collect();
+        sorted.sort_by_key(|symbol| &symbol.name);
+        let twice = sorted.windows(2).find(|pair| pair[0].name == pair[1].name);
+        twice.map_or(Ok(()), |pair| Err(pair[0].loc.error(format!("the symbol `{}` is defined twice", pair[0].name))))
+    }
+}

@@ -1,0 +1,45 @@
+//! What a function and its caller agree on: the standard AMDGPU calling convention, as LLVM 22 has it.
+//!
+//! Arguments and results are rows of dwords. The stack grows upward, and its addresses are offsets in a lane's scratch.
+//! A function leaves inactive lanes as they were, in every register.
+
+use crate::{File, Reg};
+
+/// How many dwords of arguments go in VGPRs, from v0. The others lie on the stack, from the stack pointer upward.
+pub const ARGUMENT_VGPRS: u8 = 31;
+/// How many dwords of results go in VGPRs, from v0. A larger result goes through a hidden first argument.
+pub const RESULT_VGPRS: u8 = 32;
+/// How many dwords of `inreg` arguments go in SGPRs below the implicit ones, from s0.
+pub const ARGUMENT_SGPRS: u8 = 4;
+
+/// The first of two SGPRs with the address of the dispatch packet.
+pub const DISPATCH_PACKET: u8 = 4;
+/// The first of two SGPRs with the address of the kernel's hidden arguments.
+pub const HIDDEN_ARGUMENTS: u8 = 8;
+/// The first of three SGPRs with the workgroup's id, without `hasArchitectedSgprs`.
+pub const WORKGROUP_IDS: u8 = 12;
+/// The first SGPR above the implicit arguments, which holds nothing at a function's entry or return.
+pub const FIRST_FREE_SGPR: u8 = 16;
+/// The VGPR with the work-item's ids, x lowest.
+pub const WORKITEM_IDS: u8 = 31;
+/// The bits of each of those ids.
+pub const WORKITEM_ID_BITS: u8 = 10;
+
+/// Where a call leaves its return address.
+pub const RETURN_ADDRESS: Reg = Reg { file: File::Scalar, index: 30, dwords: 2 };
+/// The first free byte of the stack.
+pub const STACK_POINTER: Reg = Reg { file: File::Scalar, index: 32, dwords: 1 };
+/// The start of the frame, in a function that calls others.
+pub const FRAME_POINTER: Reg = Reg { file: File::Scalar, index: 33, dwords: 1 };
+/// The stack pointer is a multiple of this at every call.
+pub const STACK_ALIGN: u32 = 16;
+
+/// Whether a register holds after a call what it held before.
+pub fn is_preserved(file: File, index: u8) -> bool {
+    let is_odd_stripe = index / 8 % 2 == 1;
+    match file {
+        File::Scalar => (32..96).contains(&index) && !is_odd_stripe || (96..Reg::VCC.index).contains(&index),
+        File::Vector => index >= 40 && is_odd_stripe,
+        File::Accumulator => index >= 32,
+    }
+}

@@ -1,0 +1,313 @@
+//! Functions that are no kernels, and calls to them. Arguments and results are cut into the dwords of the calling
+//! convention here, where their types and attributes are known.
+
+use std::mem;
+
+use wavelift_ir::{AddressSpace, Kind, Op, Type, Value, field};
+use wavelift_isa::convention::{ARGUMENT_SGPRS, ARGUMENT_VGPRS, RESULT_VGPRS, STACK_ALIGN};
+
+use crate::aggregate::Leaves;
+use crate::attributes::Promises;
+use crate::kernel::Parser;
+use crate::locals::Definition;
+use crate::token::Token;
+use crate::types::Shape;
+use crate::{Result, invalid, unsupported};
+
+const STACK: Type = Type::pointer(AddressSpace::PRIVATE);
+/// The most bytes of arguments on the stack.
+const STACK_ARGUMENTS_LIMIT: u64 = 1 << 16;
+const DWORD_ALIGN: u32 = 2;
+
+/// How the function being read gives its result.
+#[derive(Clone, Copy, Default)]
+pub struct Returns {
+    shape: Option<Shape>,
+    extension: Option<Op>,
+    /// Where a result goes that is too large for registers.
+    address: Option<Value>,
+}
+
+/// Where a dword of the arguments lies.
+enum Place {
+    Sgpr(u8),
+    Vgpr(u8),
+    Stack(u64),
+}
+
+/// How much of each kind of place the arguments so far have taken.
+#[derive(Default)]
+struct Places {
+    sgprs: u8,
+    vgprs: u8,
+    stack: u64,
+}
+
+/// The arguments of a call that go in registers.
+#[derive(Default)]
+struct Outgoing {
+    places: Places,
+    scalars: Leaves,
+    vectors: Leaves,
+}
+
+impl Parser<'_> {
+    /// Reads from the linkage of a function into its body.
+    pub fn function_header(&mut self) -> Result<()> {
+        while self.eat_linkage() {}
+        let extension = self.value_attributes()?.extension;
+        let shape = if self.at.eat_word("void") { None } else { Some(self.shape()?) };
+        self.begin_function()?;
+        self.f.attributes.is_callable = true;
+        let (mut places, mut is_first) = (Places::default(), true);
+        self.returns = Returns { shape, extension, address: None };
+        if self.is_returned_in_memory(shape)? {
+            let dword = self.receive(&mut places, false)?;
+            self.returns.address = Some(self.slice(dword, STACK, 0));
+        }
+        while self.at.list_goes_on(mem::take(&mut is_first), b')')? {
+            self.loc = self.at.loc();
+            let (shape, promises) = self.parameter()?;
+            let leaves = match self.place_copy(&mut places, shape, &promises)? {
+                Some((offset, _)) => Leaves::from_slice(&[self.on_stack(false, Op::LOAD, offset)?.0]),
+                None => self.join(shape, |this| this.receive(&mut places, promises.in_sgprs))?,
+            };
+            let (name, definition) = (self.local_name()?, self.definition(shape, &leaves));
+            self.define(name, definition, self.loc)?;
+        }
+        self.f.attributes.stack_argument_bytes = places.stack as u32;
+        self.kernel_attributes()
+    }
+
+    fn parameter(&mut self) -> Result<(Shape, Promises)> {
+        if self.at.text().starts_with('.') {
+            return unsupported(self.at.loc(), "a variadic function");
+        }
+        Ok((self.shape()?, self.value_attributes()?))
+    }
+
+    fn receive(&mut self, places: &mut Places, in_sgprs: bool) -> Result<Value> {
+        let (op, register) = match self.place_dword(places, in_sgprs)? {
+            Place::Sgpr(sgpr) => (Op::SGPR_ARGUMENT, sgpr),
+            Place::Vgpr(vgpr) => (Op::VGPR_ARGUMENT, vgpr),
+            Place::Stack(offset) => {
+                let (address, imm) = self.on_stack(false, Op::LOAD, offset)?;
+                return Ok(self.emit(Op::LOAD, Type::I32, &[address], imm));
+            }
+        };
+        Ok(self.emit(op, Type::I32, &[], field::REGISTER.of(register.into())))
+    }
+
+    /// Reads the rest of a `ret`.
+    pub fn ret(&mut self) -> Result<()> {
+        let mut dwords = Leaves::new();
+        if let Returns { shape: Some(shape), extension, address } = self.returns {
+            let (_, leaves) = self.typed_leaves()?;
+            if !leaves.iter().map(|leaf| self.type_of(*leaf)).eq(self.leaf_types(shape)?.iter().map(|leaf| leaf.1)) {
+                return invalid(self.loc, "wrong types: this is not what the function returns");
+            }
+            match address {
+                Some(address) => {
+                    self.store_leaves(shape, &leaves, address, self.result_fields(Op::STORE, address, shape)?)?
+                }
+                None => dwords = self.cut(&leaves, extension)?,
+            }
+        } else {
+            self.at.expect_word("void")?;
+        }
+        self.emit(Op::RET, Type::VOID, &dwords, 0);
+        Ok(())
+    }
+
+    /// Whether what is called next is a function, and neither an intrinsic nor assembly.
+    pub fn at_function(&self) -> bool {
+        if self.at.token == Token::Global { !self.at.name().starts_with("llvm.") } else { self.at.text() != "asm" }
+    }
+
+    /// Reads a call from its callee on.
+    pub fn call_function(&mut self, shape: Option<Shape>, is_variadic: bool) -> Result<Definition> {
+        if is_variadic {
+            return unsupported(self.loc, "a call to a variadic function");
+        }
+        let callee = self.value(Type::pointer(AddressSpace::FLAT))?;
+        let (mut outgoing, mut arguments) = (Outgoing::default(), Vec::new());
+        let slot = shape
+            .filter(|_| self.is_returned_in_memory(shape).is_ok_and(|is| is))
+            .map(|shape| (shape, self.result_slot(shape)));
+        if let Some((_, slot)) = slot {
+            arguments.push((Shape::Value(STACK), Promises::default(), Leaves::from_slice(&[slot])));
+        }
+        self.at.expect(b'(')?;
+        while self.at.list_goes_on(arguments.len() == slot.iter().len(), b')')? {
+            let (shape, promises) = self.parameter()?;
+            arguments.push((shape, promises, self.leaves(shape)?));
+        }
+        self.call_attributes(false)?;
+        for (shape, promises, leaves) in &arguments {
+            self.send(&mut outgoing, *shape, promises, leaves)?;
+        }
+
+        let Outgoing { places, scalars, vectors } = outgoing;
+        let count = if slot.is_some() { 0 } else { self.dword_count(shape)? };
+        let ty = if count == 0 { Type::VOID } else { Type::I32.with_lanes(count) };
+        let operands: Leaves = [callee].into_iter().chain(scalars).chain(vectors).collect();
+        let result = self.emit(
+            Op::CALL,
+            ty,
+            &operands,
+            field::SCALARS.of((1 << places.sgprs) - 1) | field::VECTORS.of(places.vgprs.into()),
+        );
+        let (Some(shape), mut lanes) = (shape, 0..) else { return Ok(Definition::Missing) };
+        let leaves = match slot {
+            Some((_, slot)) => self.load_leaves(shape, slot, self.result_fields(Op::LOAD, slot, shape)?)?,
+            None => self.join(shape, |this| Ok(this.lane(result, lanes.next().unwrap_or_default())))?,
+        };
+        Ok(self.definition(shape, &leaves))
+    }
+
+    fn send(&mut self, outgoing: &mut Outgoing, shape: Shape, promises: &Promises, leaves: &[Value]) -> Result<()> {
+        if let Some((offset, size)) = self.place_copy(&mut outgoing.places, shape, promises)? {
+            let ((copy, _), size) = (self.on_stack(true, Op::STORE, offset)?, self.f.constant(Type::I32, size));
+            return self.copy(Op::MEMMOVE, 0, [copy, leaves[0], size], &[DWORD_ALIGN, promises.align]);
+        }
+        for dword in self.cut(leaves, promises.extension)? {
+            match self.place_dword(&mut outgoing.places, promises.in_sgprs)? {
+                Place::Sgpr(_) => outgoing.scalars.push(dword),
+                Place::Vgpr(_) => outgoing.vectors.push(dword),
+                Place::Stack(offset) => {
+                    let (address, imm) = self.on_stack(true, Op::STORE, offset)?;
+                    self.emit(Op::STORE, Type::VOID, &[dword, address], imm);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn place_dword(&self, places: &mut Places, in_sgprs: bool) -> Result<Place> {
+        let next = |count: &mut u8| mem::replace(count, *count + 1);
+        match in_sgprs {
+            // Where LLVM puts more depends on the processor and on which implicit arguments the callee takes.
+            true if places.sgprs == ARGUMENT_SGPRS => {
+                invalid(self.loc, format!("the `inreg` arguments are over the limit of {ARGUMENT_SGPRS} dwords"))
+            }
+            true => Ok(Place::Sgpr(next(&mut places.sgprs))),
+            false if places.vgprs < ARGUMENT_VGPRS => Ok(Place::Vgpr(next(&mut places.vgprs))),
+            false => self.place_bytes(places, 4, 4).map(Place::Stack),
+        }
+    }
+
+    /// The offset and the size of the copy, if the argument is `byval`.
+    fn place_copy(&self, places: &mut Places, shape: Shape, promises: &Promises) -> Result<Option<(u64, u64)>> {
+        let Some(layout) = promises.by_value.map(|pointee| self.aggregates.layout(pointee)) else { return Ok(None) };
+        let align = if promises.has_align { 1 << promises.align } else { layout.align };
+        if shape != Shape::Value(STACK) || align > STACK_ALIGN.into() {
+            return unsupported(
+                self.loc,
+                "a `byval` argument outside `addrspace(5)`, or aligned to more than 16 bytes,",
+            );
+        }
+        Ok(Some((self.place_bytes(places, layout.size.max(4).next_multiple_of(4), align.max(4))?, layout.size)))
+    }
+
+    fn place_bytes(&self, places: &mut Places, size: u64, align: u64) -> Result<u64> {
+        let offset = places.stack.next_multiple_of(align);
+        places.stack = offset + size;
+        if places.stack > STACK_ARGUMENTS_LIMIT {
+            invalid(self.loc, "the arguments are over the limit of 64 KiB")
+        } else {
+            Ok(offset)
+        }
+    }
+
+    /// The address of an argument on the stack, of the next call or of this function, and the fields to access it.
+    fn on_stack(&mut self, is_outgoing: bool, op: Op, offset: u64) -> Result<(Value, u64)> {
+        let base = self.emit(Op::STACK_POINTER, STACK, &[], field::TOP.of(is_outgoing.into()));
+        let imm = self.place_fields(op, base, DWORD_ALIGN)?;
+        Ok(self.access_at(base, offset, imm))
+    }
+
+    fn is_returned_in_memory(&self, shape: Option<Shape>) -> Result<bool> {
+        Ok(self.dword_count(shape)? > RESULT_VGPRS.into())
+    }
+
+    fn result_slot(&mut self, shape: Shape) -> Value {
+        let layout = self.aggregates.layout(shape);
+        let imm = field::SIZE.of(layout.size) | field::SLOT_ALIGN.of(layout.align.ilog2().into());
+        let slot = self.f.make(Op::ALLOCA, STACK, &[], imm, self.loc);
+        self.constants.push(slot);
+        slot
+    }
+
+    fn result_fields(&self, op: Op, address: Value, shape: Shape) -> Result<u64> {
+        self.place_fields(op, address, self.aggregates.layout(shape).align.ilog2().min(DWORD_ALIGN))
+    }
+
+    fn dword_count(&self, shape: Option<Shape>) -> Result<u32> {
+        let leaves = shape.map_or(Ok(Leaves::new()), |shape| self.leaf_types(shape))?;
+        leaves.iter().map(|&(_, ty)| Ok(ty.bits() / self.unit(ty)?.bits() * self.unit(ty)?.dwords())).sum()
+    }
+
+    /// The integer that each part of a leaf is, which starts a dword of its own. Elements of 16 bits stay packed.
+    fn unit(&self, ty: Type) -> Result<Type> {
+        match ty.element_bits() {
+            bits @ 33.. if ty.lanes() > 1 && !bits.is_multiple_of(32) => {
+                unsupported(self.loc, format_args!("passing or returning {ty}"))
+            }
+            _ if ty.bits() > Type::LIMIT - 31 && ty.element_bits() < 32 => {
+                unsupported(self.loc, format_args!("passing or returning {ty}"))
+            }
+            16 => Ok(Type::int(ty.bits())),
+            bits => Ok(Type::int(bits)),
+        }
+    }
+
+    /// The dwords that carry `leaves`.
+    fn cut(&mut self, leaves: &[Value], extension: Option<Op>) -> Result<Leaves> {
+        let mut dwords = Leaves::new();
+        for &leaf in leaves {
+            let ty = self.type_of(leaf);
+            let unit = self.unit(ty)?;
+            // Lanes that share a dword must not poison each other.
+            let is_packed = ty.lanes() > 1 && ty.element_bits() == 16;
+            let leaf = if is_packed { self.emit(Op::FREEZE, ty, &[leaf], 0) } else { leaf };
+            let extension = extension.filter(|_| ty.kind() == Kind::Int && !is_packed);
+            for at in (0..ty.bits()).step_by(unit.bits() as usize) {
+                let part = self.slice(leaf, unit, at);
+                let whole = self.resize(
+                    part,
+                    32 * unit.dwords(),
+                    extension.unwrap_or(if unit == Type::I1 { Op::ZEXT } else { Op::ANYEXT }),
+                );
+                dwords.extend((0..unit.dwords()).map(|dword| self.slice(whole, Type::I32, 32 * dword)));
+            }
+        }
+        Ok(dwords)
+    }
+
+    /// The leaves of a `shape` whose dwords `next` gives.
+    fn join(&mut self, shape: Shape, mut next: impl FnMut(&mut Self) -> Result<Value>) -> Result<Leaves> {
+        let mut leaves = Leaves::new();
+        for (_, ty) in self.leaf_types(shape)? {
+            let (unit, mut parts) = (self.unit(ty)?, Leaves::new());
+            for _ in 0..ty.bits() / unit.bits() {
+                let dwords: Leaves = (0..unit.dwords()).map(|_| next(self)).collect::<Result<_>>()?;
+                let whole = self.concat(Type::int(32 * unit.dwords()), &dwords);
+                let part = self.resize(whole, unit.bits(), Op::ZEXT);
+                parts.push(self.slice(part, if unit.bits() == ty.bits() { ty } else { ty.element() }, 0));
+            }
+            leaves.push(self.concat(ty, &parts));
+        }
+        Ok(leaves)
+    }
+
+    /// Reads a name and the parenthesis that follows it, and opens the entry block.
+    pub fn begin_function(&mut self) -> Result<()> {
+        if self.at.token != Token::Global || self.at.name().is_empty() {
+            return self.at.expected("the function's name");
+        }
+        (self.f.loc, self.loc, self.f.name) = (self.at.loc(), self.at.loc(), self.at.symbol()?);
+        self.at.advance();
+        self.block = self.f.add_block();
+        self.at.expect(b'(')
+    }
+}

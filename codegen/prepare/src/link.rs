@@ -1,0 +1,105 @@
+//! The part of the prepare stage that needs the whole module: which implicit arguments each call must pass, and where
+//! the LDS variables lie that functions use.
+
+use std::cmp::Reverse;
+
+use wavelift_ir::call_graph::{CallGraph, references};
+use wavelift_ir::{AddressSpace, Function, Global, Linkage, Module, Op, Result, Stage, Value, field};
+use wavelift_isa::{Feature, Target};
+
+use crate::expand::linkage::{self, Implicit};
+
+/// Readies the kernels and functions of `module` for [`Prepare`](crate::Prepare), unless they have been through it.
+pub fn link(module: &mut Module, target: &Target) -> Result<()> {
+    let is_new = |f: &&mut Function| f.stage == Stage::Translate;
+    for f in module.functions.iter_mut().filter(is_new) {
+        f.resources.calls = f.nodes.values().any(|node| node.op == Op::CALL);
+        f.resources.calls_indirectly = f.resources.calls && calls(f).any(|call| callee(f, f.args(call)[0]).is_none());
+    }
+    if module.functions.iter().any(|f| f.resources.calls || f.attributes.is_callable) {
+        module.functions.iter().try_for_each(|f| check(f, target))?;
+        place_shared_lds(module, target)?;
+        let needs = implicit_needs(module, target);
+        for f in module.functions.iter_mut().filter(is_new) {
+            linkage::lower_calls(f, target, |f, address| {
+                callee(f, address).map(|global| needs[global.as_u32() as usize])
+            });
+        }
+    }
+    for f in module.functions.iter_mut().filter(is_new) {
+        if module.globals.values().any(|data| data.is_preemptible()) {
+            linkage::load_addresses(f, &module.globals);
+        }
+    }
+    Ok(())
+}
+
+fn nodes(f: &Function) -> impl Iterator<Item = Value> {
+    f.blocks.keys().flat_map(|block| f.insts(block)).copied()
+}
+
+fn calls(f: &Function) -> impl Iterator<Item = Value> {
+    nodes(f).filter(|&inst| f.nodes[inst].op == Op::CALL)
+}
+
+/// What an address names, if a call to it is direct.
+fn callee(f: &Function, address: Value) -> Option<Global> {
+    let node = &f.nodes[address];
+    (node.op == Op::GLOBAL).then(|| Global::from_u32(field::INDEX.get(node.imm) as u32))
+}
+
+fn check(f: &Function, target: &Target) -> Result<()> {
+    for node in nodes(f).filter(|_| f.stage == Stage::Translate).map(|inst| &f.nodes[inst]) {
+        let is_inreg = node.op == Op::SGPR_ARGUMENT || node.op == Op::CALL && field::SCALARS.get(node.imm) != 0;
+        if is_inreg && !target.has(Feature::HasArchitectedFlatScratch) {
+            return Err(node.loc.error("an `inreg` argument is not supported without architected flat scratch"));
+        }
+        if node.op == Op::KERNARG_SEGMENT && f.attributes.is_callable {
+            return Err(node.loc.error("the kernel argument segment is not supported outside a kernel"));
+        }
+    }
+    Ok(())
+}
+
+/// A function is compiled once for all kernels, so they must agree on its variables. The most aligned come first.
+fn place_shared_lds(module: &mut Module, target: &Target) -> Result<()> {
+    let functions = module.functions.iter().filter(|f| f.attributes.is_callable && f.stage == Stage::Translate);
+    let mut shared: Vec<_> = functions.flat_map(references).collect();
+    shared.retain(|&global| module.globals[global].space == AddressSpace::LOCAL);
+    shared.sort_unstable_by_key(|&global| (Reverse(module.globals[global].align), global.as_u32()));
+    shared.dedup();
+    let has_owner = module.functions.iter().any(|f| f.resources.calls && !f.attributes.is_callable);
+    let mut end = 0_u64;
+    for global in shared {
+        let data = &mut module.globals[global];
+        let address = end.next_multiple_of(data.align.into());
+        end = address + u64::from(data.size);
+        let fault = match () {
+            _ if data.size == 0 => "is dynamic, which is not supported outside a kernel",
+            _ if !has_owner => "is used by a function that no kernel of the module calls, which is not supported",
+            _ if end > target.lds_bytes().into() => "lies past the limit of LDS",
+            _ => {
+                data.address = Some(address as u32);
+                continue;
+            }
+        };
+        return Err(data.loc.error(format!("the LDS variable `{}` {fault}", data.name)));
+    }
+    Ok(())
+}
+
+/// What a call to each global must pass. A weak function may give way to one that reads anything.
+fn implicit_needs(module: &Module, target: &Target) -> Vec<Implicit> {
+    let graph = CallGraph::new(module);
+    let own = |f: &Function| match f.resources.calls_indirectly || f.stage > Stage::Translate {
+        true => Implicit::ALL,
+        false => {
+            nodes(f).map(|inst| Implicit::read_by(&f.nodes[inst], target)).fold(Implicit::default(), Implicit::and)
+        }
+    };
+    let mut needs: Vec<_> = module.functions.iter().map(own).collect();
+    let weak = module.globals.iter().filter(|(_, data)| data.linkage == Linkage::Weak);
+    weak.filter_map(|(global, _)| graph.bodies[global]).for_each(|body| needs[body] = Implicit::ALL);
+    graph.propagate(&mut needs, Implicit::ALL, Implicit::and);
+    module.globals.keys().map(|global| graph.bodies[global].map_or(Implicit::ALL, |body| needs[body])).collect()
+}
