@@ -28,7 +28,7 @@ pub enum Choice {
     NanPayload,
     /// The sign of a zero under `nsz`.
     ZeroSign,
-    /// Whether `fmin` and `fmax` pass over a signalling NaN as they do a quiet one.
+    /// Whether `fmin`, `fmax` and `hw_fmed3` pass over a signalling NaN as they do a quiet one.
     SignallingNan,
 }
 

@@ -64,7 +64,9 @@ pub fn details<'r>(run: &Run<'r, Numbers<'r>>, shape: &Shape, progress: &Progres
     let mut out = String::new();
     let mut line = |label: &str, text: String| _ = writeln!(out, "  {label:>9}: {text}");
     line("in", rule.name.clone());
-    run.targets.borrow().first().iter().for_each(|target| line("on", target.name().into()));
+    if let Some(target) = run.targets.borrow().first().filter(|_| run.is_on_some_processors()) {
+        line("on", target.name().into());
+    }
     line("pattern", printer.term(shape.roots[0]));
     let effects = run.f.nodes.keys().filter(|&node| run.is_built(node) && run.f.nodes[node].ty == Type::VOID);
     for effect in effects.filter(|&node| Some(node) != progress.result && run.f.nodes[node].op != Op::OFF) {

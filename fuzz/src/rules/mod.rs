@@ -56,8 +56,9 @@ use self::tape::Tape;
 use self::values::Numbers;
 use self::world::{Key, Outcome, Stop, World};
 
-/// An instance gets its share of its rule's effort, but no less than this fraction of it.
-const LEAST_SHARE: usize = 8;
+/// The instances of a rule share its cases and its shapes, but they are divided by no more than these.
+const CASE_SHARES: usize = 8;
+const SHAPE_SHARES: usize = 3;
 
 /// Checks the rules of a program.
 pub struct Checker<'a> {
@@ -77,7 +78,7 @@ pub struct Options {
     pub seed: u64,
     /// How many cases to fuzz for each rule. Its instances share them, and each gets at least an eighth.
     pub cases: u32,
-    /// The most shapes to prove for each rule, shared in the same way.
+    /// The most shapes to prove for each rule. Its instances share them, and each gets at least a third.
     pub shapes: u32,
     /// How long the solver may take over one question.
     pub timeout: Duration,
@@ -85,7 +86,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { seed: 0, cases: 2000, shapes: 64, timeout: Duration::from_secs(10) }
+        Self { seed: 0, cases: 2000, shapes: 24, timeout: Duration::from_secs(10) }
     }
 }
 
@@ -118,7 +119,7 @@ impl<'a> Checker<'a> {
     /// Fuzzes rule instances, and gives a report for each rule as it is written.
     pub fn fuzz(&self, rules: impl IntoIterator<Item = RuleId>, options: &Options) -> Vec<Report> {
         let fuzz = |instances: &Vec<RuleId>| {
-            let count = share(options.cases, instances.len());
+            let count = share(options.cases, instances.len().min(CASE_SHARES));
             let verdicts: Vec<_> =
                 instances.par_iter().map(|&id| self.fuzz_instance(&self.plan(id), options.seed, count).0).collect();
             self.report(instances, verdicts)
@@ -167,9 +168,15 @@ impl<'a> Checker<'a> {
     }
 
     fn by_written_rule(&self, rules: impl IntoIterator<Item = RuleId>) -> Vec<Vec<RuleId>> {
-        // An `unsupported` row builds nothing.
-        let rules: Vec<_> = rules.into_iter().filter(|&id| self.program[id].reason.is_none()).collect();
+        let rules: Vec<_> = rules.into_iter().filter(|&id| !self.only_declares_gaps(id)).collect();
         rules.chunk_by(|&a, &b| self.program[a].span == self.program[b].span).map(<[_]>::to_vec).collect()
+    }
+
+    /// Whether a rule is an `unsupported` row, or a helper of such rows alone. Those never lead to code.
+    fn only_declares_gaps(&self, id: RuleId) -> bool {
+        let rules = self.program.rules.iter().zip(&self.callees);
+        let mut callers = rules.filter(|(_, callees)| callees.contains(&self.program[id].term)).peekable();
+        self.program[id].reason.is_some() || callers.peek().is_some() && callers.all(|(rule, _)| rule.reason.is_some())
     }
 
     fn plan(&self, id: RuleId) -> Plan<'a> {
@@ -206,9 +213,10 @@ impl<'a> Checker<'a> {
         options: &Options,
         solver: Option<&mut Solver>,
     ) -> io::Result<Verdict> {
-        let (verdict, cases) = self.fuzz_instance(plan, options.seed, share(options.cases, instances));
+        let (verdict, cases) = self.fuzz_instance(plan, options.seed, share(options.cases, instances.min(CASE_SHARES)));
         let (Verdict::Passed(_), Some(solver)) = (&verdict, solver) else { return Ok(verdict) };
-        let shapes = prove::varied_shapes(self, plan, cases, share(options.shapes, instances) as usize);
+        let shapes =
+            prove::varied_shapes(self, plan, cases, share(options.shapes, instances.min(SHAPE_SHARES)) as usize);
         for (case, shape) in &shapes {
             match prove::shape(self, plan, shape, solver)? {
                 Finding::Proved => {}
@@ -249,6 +257,6 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn share(effort: u32, instances: usize) -> u32 {
-    effort.div_ceil(instances.min(LEAST_SHARE) as u32)
+fn share(effort: u32, shares: usize) -> u32 {
+    effort.div_ceil(shares as u32)
 }

@@ -1,7 +1,7 @@
 //! The processor that a check runs on. It is chosen a feature at a time, so a rule is checked once for all processors that
 //! it cannot tell apart.
 
-use wavelift_isa::{Feature, Opcode, Target};
+use wavelift_isa::{Family, Feature, Opcode, Target};
 use wavelift_isle::Rule;
 
 use super::run::Run;
@@ -51,6 +51,20 @@ impl<D: World> Run<'_, D> {
         let has = owners > 0 && (owners == targets.len() && !is_optional || self.world.flag(Key::Feature(feature)));
         targets.retain(|target| target.has(feature) == has || !has && is_optional);
         has
+    }
+
+    /// Whether any processor has been ruled out.
+    pub fn is_on_some_processors(&self) -> bool {
+        self.targets.borrow().len() < self.checker.processors.targets.len()
+    }
+
+    pub fn family(&self) -> Family {
+        let mut targets = self.targets.borrow_mut();
+        while let Some(other) = targets.iter().map(Target::family).find(|&family| family != targets[0].family()) {
+            let is_other = self.world.flag(Key::Family(other as usize));
+            targets.retain(|target| (target.family() == other) == is_other);
+        }
+        targets[0].family()
     }
 
     /// A processor that lacks an instruction refuses code that uses it, and so is left out. But a rule must ask for a

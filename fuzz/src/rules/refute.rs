@@ -37,19 +37,24 @@ impl<'a> Goal<'a> {
             Answer::Never => return Ok(Finding::Proved),
             answer => answer == Answer::Unknown,
         };
-        if !goal.is_approximate() {
-            let constants = inputs.iter().filter(|(key, _)| matches!(key, Key::Constant(_))).map(|(_, term)| *term);
-            let (keys, terms): (Vec<_>, Vec<_>) = inputs.iter().copied().unzip();
-            match self.search(solver, &constants.collect::<Vec<_>>(), &mut Vec::new(), &terms)? {
+        let constants = inputs.iter().filter(|(key, _)| matches!(key, Key::Constant(_))).map(|(_, term)| *term);
+        let constants: Vec<_> = constants.collect();
+        // The exact question is harder still, unless it can be split.
+        if is_open && (constants.is_empty() || goal.is_approximate()) {
+            match solver.ask(opaque)? {
                 Answer::Never => return Ok(Finding::Proved),
-                Answer::Example(values) => return Ok(Finding::Suspect(keys.into_iter().zip(values).collect())),
-                Answer::Unknown => {}
+                Answer::Unknown => return Ok(Finding::Unproved("timeout".into())),
+                Answer::Example(_) => {}
             }
         }
-        Ok(match () {
-            () if is_open && solver.ask(opaque)? == Answer::Never => Finding::Proved,
-            () if goal.is_approximate() => Finding::Unproved("it depends on an approximate instruction".into()),
-            () => Finding::Unproved("timeout".into()),
+        if goal.is_approximate() {
+            return Ok(Finding::Unproved("it depends on an approximate instruction".into()));
+        }
+        let (keys, terms): (Vec<_>, Vec<_>) = inputs.iter().copied().unzip();
+        Ok(match self.search(solver, &constants, &mut Vec::new(), &terms)? {
+            Answer::Never => Finding::Proved,
+            Answer::Example(values) => Finding::Suspect(keys.into_iter().zip(values).collect()),
+            Answer::Unknown => Finding::Unproved("timeout".into()),
         })
     }
 

@@ -12,7 +12,9 @@ const PROGRAM: &str = "z3";
 /// Sums of products are put in a normal form first, since no SAT solver sees that two multipliers agree.
 const TACTIC: &str = "(then simplify propagate-values solve-eqs (using-params simplify :som true) fpa2bv qfbv)";
 
-const BRIEF: Duration = Duration::from_millis(300);
+/// z3's own measure of work, about 0.3 s of it. Unlike a time, it gives the same answers on a busy machine.
+const BRIEF: u32 = 2_000_000;
+const UNLIMITED: u32 = 0;
 
 /// Whether the one-bit `goal` can be 1.
 #[derive(Clone, Copy)]
@@ -62,7 +64,7 @@ impl<'a> Solver<'a> {
 
     /// Asks a question, with all the time that is allowed.
     pub fn ask(&mut self, question: Question) -> io::Result<Answer> {
-        self.ask_within(question, self.timeout)
+        self.ask_within(question, UNLIMITED)
     }
 
     /// Asks a question that is worth splitting if it is not easy.
@@ -70,7 +72,7 @@ impl<'a> Solver<'a> {
         self.ask_within(question, BRIEF)
     }
 
-    fn ask_within(&mut self, question: Question, timeout: Duration) -> io::Result<Answer> {
+    fn ask_within(&mut self, question: Question, work: u32) -> io::Result<Answer> {
         let (smt, Question { goal, fixed, shown, detail }) = (Smt::default(), question);
         let others: Vec<_> = shown.iter().copied().chain(fixed.iter().map(|(variable, _)| *variable)).collect();
         let (mut goal, mut variables) = smt.isolate(goal, &others, detail);
@@ -85,7 +87,10 @@ impl<'a> Solver<'a> {
         let fix =
             |(term, (_, value)): (&Term, &(_, u64))| format!("(assert (= {term} (_ bv{value} {})))\n", term.width());
         let values: String = variables[shown.len()..].iter().zip(fixed).map(fix).collect();
-        let check = format!("(check-sat-using (try-for {TACTIC} {}))", timeout.as_millis());
+        let check = format!(
+            "(set-option :rlimit {work})(check-sat-using (try-for {TACTIC} {}))(set-option :rlimit {UNLIMITED})",
+            self.timeout.as_millis()
+        );
         // The names are part of the question, and so of its key in the cache.
         let script = format!("(push)\n{}{values}; {names:?}\n{check}", smt.assertion(goal, &variables));
         if let Some(answer) = self.cache.lock().expect("no thread panics").get(&script) {
@@ -112,7 +117,7 @@ impl<'a> Solver<'a> {
         value.ok_or_else(|| unexpected(&text))
     }
 
-    /// Sends commands of which the last prints one line, and gives that line.
+    /// Sends commands that print one line between them, and gives that line.
     fn say(&mut self, commands: &str) -> io::Result<String> {
         self.input.write_all(format!("{commands}\n").as_bytes())?;
         let mut line = String::new();

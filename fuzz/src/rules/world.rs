@@ -87,4 +87,6 @@ pub enum Key {
     Setting(&'static str),
     /// Whether the processor has a feature.
     Feature(Feature),
+    /// Whether it is of the family with this number.
+    Family(usize),
 }

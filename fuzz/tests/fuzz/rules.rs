@@ -18,7 +18,8 @@ const RIGHT: [&str; 8] = [
 ];
 
 /// Wrong rules, each with words of its fault.
-const WRONG: [(&str, &str); 20] = [
+const WRONG: [(&str, &str); 21] = [
+    ("(simplify (fcanonicalize f32 x)) (if (keeps-denormals f32)) x", "differs"),
     ("(simplify (select i1 c x 0)) (and i1 c x)", "differs"),
     ("(simplify (iadd i32 x y)) (iadd i32 x y :nsw)", "differs"),
     ("(simplify (zext i64 x)) (anyext i64 x)", "differs"),

@@ -133,7 +133,7 @@ fn arithmetic<D: Domain>(domain: &D, op: Op, from: Floats, to: Floats, [a, b, c]
         Op::HW_COS => from.approximate(Function::CosTurns, a),
         Op::HW_MUL_LEGACY => from.mul_legacy(a, b),
         Op::HW_FRACT => from.fract(a),
-        Op::HW_FMED3 => from.median(a, b, c),
+        Op::HW_FMED3 => median(domain, from, [a, b, c]),
         _ => return None,
     })
 }
@@ -144,6 +144,15 @@ fn extreme<D: Domain>(domain: &D, floats: Floats, extreme: Extreme, a: D::Word, 
     let signals = floats.format.is_signalling(a) | floats.format.is_signalling(b);
     with(false)
         .except(signals, || domain.choose(Choice::SignallingNan, a.constant(1, 1)).select(with(false), with(true)))
+}
+
+/// `v_med3`. GFX12 passes over a signalling NaN whatever the mode.
+fn median<D: Domain>(domain: &D, floats: Floats, [a, b, c]: [D::Word; 3]) -> D::Word {
+    let signals = |operand| floats.format.is_signalling(operand);
+    let (usual, modeless) = (floats.median(a, b, c), || Floats { ieee: false, ..floats }.median(a, b, c));
+    usual.except(signals(a) | signals(b) | signals(c), || {
+        usual.except(domain.choose(Choice::SignallingNan, a.constant(1, 0)), modeless)
+    })
 }
 
 /// `value`, or any quiet NaN if it is a NaN.

@@ -36,6 +36,7 @@ impl<'a, D: World> Run<'a, D> {
         target: RuleId,
         progress: &mut Progress<'a, D::Word>,
     ) -> Outcome<()> {
+        self.world.assume(self.truth(!self.targets.borrow().is_empty()))?;
         let (program, root) = (self.checker.program, roots[0]);
         let term = program[rule].term;
         let entry = Entry::of(program, term).expect("a shape is for one of the engine's terms");

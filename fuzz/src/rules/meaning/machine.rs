@@ -283,7 +283,7 @@ impl<D: World> Run<'_, D> {
         let mode = if info.uses.iter().chain(info.defs).any(is_float) { self.mode() } else { FloatMode::default() };
         let state = self.garbage(value, place, "old register", 0, DWORD);
         let inputs = Inputs { uses: &uses, state: &state, form: Form::Full, mods: node.imm, mode };
-        let results = meaning.run(&Adversary::new(self, value, place, 0), &inputs);
+        let results = meaning.on(self.family()).run(&Adversary::new(self, value, place, 0), &inputs);
         self.meanings.flags.extend(results.flag.map(|flag| ((value, place), flag)));
         Ok(results.value.map_or_else(|| results.flag.into_iter().collect(), split))
     }

@@ -169,7 +169,9 @@ impl<D: World> Run<'_, D> {
             combination.used.set(combination.used.get().max(used));
             if let (true, Some(format), Some(wanted)) = (ally.makes_nan.get(), Format::of(node.ty), wanted.first()) {
                 let bits = out[first].bits;
-                out[first].bits = (format.is_nan(bits) & format.is_nan(wanted.bits)).select(wanted.bits, bits);
+                // Arithmetic may pass a signalling NaN on, but making it quiet is what `fcanonicalize` is for.
+                let nan = wanted.bits | bits.like(if op == Op::FCANONICALIZE { format.quiet_mask() } else { 0 });
+                out[first].bits = (format.is_nan(bits) & format.is_nan(wanted.bits)).select(nan, bits);
             }
             Some(())
         })?;
