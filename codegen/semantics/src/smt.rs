@@ -158,6 +158,12 @@ impl<'a> Term<'a> {
         if let Kind::Constant(value) = self.smt.arena.borrow().nodes[self.id].kind { Some(value) } else { None }
     }
 
+    /// Its product with a constant of one or two set bits, as shifts.
+    fn times_few_bits(&self, factor: &Self) -> Option<Self> {
+        let factor = factor.as_constant().filter(|factor| factor.count_ones() <= 2)?;
+        (0..WIDEST).filter(|at| factor >> at & 1 == 1).map(|at| *self << self.like(at)).reduce(|sum, part| sum + part)
+    }
+
     fn is_all_ones(&self) -> bool {
         self.width <= WIDEST && self.as_constant() == Some(ones(self.width))
     }
@@ -196,13 +202,20 @@ impl Word for Term<'_> {
             Binary::Or if self.is_known_zero() => return *other,
             Binary::Or if other.is_known_zero() => return *self,
             Binary::And if self.is_known_zero() || other.is_known_zero() => return self.like(0),
-            Binary::Add | Binary::Sub | Binary::Xor if other.is_known_zero() => return *self,
+            Binary::Add | Binary::Sub | Binary::Xor | Binary::ShiftLeft if other.is_known_zero() => return *self,
             Binary::Sub if self.id == other.id => return self.like(0),
             Binary::And if self.is_all_ones() => return *other,
             Binary::And if other.is_all_ones() => return *self,
             Binary::Or if self.is_all_ones() || other.is_all_ones() => return self.like(-1),
             Binary::Or if self.width == 1 && (self.is_opposite(other) || other.is_opposite(self)) => {
                 return self.like(1);
+            }
+            // Products and shifts of sums meet in one form, which spares the solver two adders that it cannot match.
+            Binary::Mul if let Some(sum) = self.times_few_bits(other).or_else(|| other.times_few_bits(self)) => {
+                return sum;
+            }
+            Binary::ShiftLeft if let (Kind::Binary(Binary::Add), parts) = self.parts() => {
+                return (parts[0] << *other) + (parts[1] << *other);
             }
             _ => {}
         }

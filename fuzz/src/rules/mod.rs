@@ -217,6 +217,7 @@ impl<'a> Checker<'a> {
         let (Verdict::Passed(_), Some(solver)) = (&verdict, solver) else { return Ok(verdict) };
         let shapes =
             prove::varied_shapes(self, plan, cases, share(options.shapes, instances.min(SHAPE_SHARES)) as usize);
+        solver.begin();
         for (case, shape) in &shapes {
             match prove::shape(self, plan, shape, solver)? {
                 Finding::Proved => {}

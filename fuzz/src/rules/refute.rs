@@ -2,14 +2,10 @@
 
 use std::io;
 
-use wavelift_semantics::Sign::Unsigned;
 use wavelift_semantics::{Detail, Term, Word};
 
 use super::solver::{Answer, Question, Solver};
 use super::world::Key;
-
-/// The most values of one number that are followed one by one.
-pub const VALUE_LIMIT: usize = 130;
 
 /// What the solver makes of a goal.
 pub enum Finding {
@@ -24,13 +20,15 @@ pub enum Finding {
 pub struct Goal<'a> {
     /// Whether the decisions lead here.
     pub reached: Term<'a>,
+    /// The part of that which bears on `fails`.
+    pub related: Term<'a>,
     /// Whether a requirement is then broken.
     pub fails: Term<'a>,
 }
 
 impl<'a> Goal<'a> {
     pub fn refute(self, solver: &mut Solver, inputs: &[(Key, Term<'a>)]) -> io::Result<Finding> {
-        let goal = self.reached & self.fails;
+        let goal = self.related & self.fails;
         // Most rules hold whatever the costly operations compute.
         let opaque = Question { detail: Detail::Opaque, ..goal.into() };
         let is_open = match solver.ask_briefly(opaque)? {
@@ -38,7 +36,7 @@ impl<'a> Goal<'a> {
             answer => answer == Answer::Unknown,
         };
         let constants = inputs.iter().filter(|(key, _)| matches!(key, Key::Constant(_))).map(|(_, term)| *term);
-        let constants: Vec<_> = constants.collect();
+        let constants: Vec<_> = constants.filter(|constant| !(!constant.related(&[goal])).is_known_zero()).collect();
         // The exact question is harder still, unless it can be split.
         if is_open && (constants.is_empty() || goal.is_approximate()) {
             match solver.ask(opaque)? {
@@ -66,7 +64,7 @@ impl<'a> Goal<'a> {
         fixed: &mut Vec<(Term<'a>, u64)>,
         shown: &[Term<'a>],
     ) -> io::Result<Answer> {
-        let question = Question { fixed, ..(self.reached & self.fails).into() };
+        let question = Question { fixed, ..(self.related & self.fails).into() };
         let mut answer = if constants.is_empty() { Answer::Unknown } else { solver.ask_briefly(question)? };
         if answer == Answer::Unknown {
             if let Some((index, values)) = self.split(solver, constants, fixed)? {
@@ -81,7 +79,7 @@ impl<'a> Goal<'a> {
                 }
                 return Ok(Answer::Never);
             }
-            answer = solver.ask(Question { fixed, ..(self.reached & self.fails).into() })?;
+            answer = solver.ask(Question { fixed, ..(self.related & self.fails).into() })?;
         }
         match answer {
             Answer::Example(_) => solver.ask(Question { fixed, shown, ..(self.reached & self.fails).into() }),
@@ -96,23 +94,17 @@ impl<'a> Goal<'a> {
         constants: &[Term<'a>],
         fixed: &[(Term<'a>, u64)],
     ) -> io::Result<Option<(usize, Vec<u64>)>> {
-        // No guard limits a shift's amount, but past the width the pattern is poison.
         for (index, constant) in constants.iter().enumerate().rev() {
-            let is_large = !constant.to_width(64).less(Unsigned, constant.constant(64, constant.width().into()));
-            if solver.ask_briefly(Question { fixed, ..(self.reached & self.fails & is_large).into() })? == Answer::Never
+            let bits = || 0..u64::from(constant.width());
+            let near_powers = bits().flat_map(|bit| [(1 << bit) - 1, 1 << bit, (1 << bit) + 1]);
+            // No guard limits a shift's amount, but past the width the pattern is poison and so nothing fails.
+            for (values, premise) in
+                [(near_powers.collect::<Vec<_>>(), self.related), (bits().collect(), self.related & self.fails)]
             {
-                return Ok(Some((index, (0..constant.width().into()).collect())));
-            }
-        }
-        for (index, &constant) in constants.iter().enumerate() {
-            let (mut values, mut others) = (Vec::new(), self.reached);
-            while values.len() < VALUE_LIMIT {
-                match solver.ask(Question { fixed, shown: &[constant], ..others.into() })? {
-                    Answer::Never => return Ok(Some((index, values))),
-                    Answer::Example(example) => values.push(example[0] as u64),
-                    Answer::Unknown => break,
+                let others = values.iter().fold(premise, |others, &value| others & !constant.is(value));
+                if solver.ask_briefly(Question { fixed, ..others.into() })? == Answer::Never {
+                    return Ok(Some((index, values)));
                 }
-                others = others & !constant.is(values[values.len() - 1]);
             }
         }
         Ok(None)

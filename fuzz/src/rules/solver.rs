@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 use wavelift_semantics::{Detail, Smt, Term, Word};
@@ -15,6 +15,8 @@ const TACTIC: &str = "(then simplify propagate-values solve-eqs (using-params si
 /// z3's own measure of work, about 0.3 s of it. Unlike a time, it gives the same answers on a busy machine.
 const BRIEF: u32 = 2_000_000;
 const UNLIMITED: u32 = 0;
+/// All the questions about one instance together get as long as this many.
+const TIMEOUTS_PER_INSTANCE: u32 = 6;
 
 /// Whether the one-bit `goal` can be 1.
 #[derive(Clone, Copy)]
@@ -51,6 +53,8 @@ pub struct Solver<'a> {
     output: BufReader<ChildStdout>,
     cache: &'a Cache,
     timeout: Duration,
+    /// When the instance that is being proved has had its time.
+    deadline: Instant,
 }
 
 impl<'a> Solver<'a> {
@@ -59,7 +63,12 @@ impl<'a> Solver<'a> {
         let mut process = started
             .map_err(|error| io::Error::new(error.kind(), format!("cannot run `{PROGRAM}` from PATH: {error}")))?;
         let (input, output) = process.stdin.take().zip(process.stdout.take()).expect("both are piped");
-        Ok(Self { process, input, output: BufReader::new(output), cache, timeout })
+        Ok(Self { process, input, output: BufReader::new(output), cache, timeout, deadline: Instant::now() })
+    }
+
+    /// Starts the clock of an instance.
+    pub fn begin(&mut self) {
+        self.deadline = Instant::now() + self.timeout * TIMEOUTS_PER_INSTANCE;
     }
 
     /// Asks a question, with all the time that is allowed.
@@ -74,27 +83,26 @@ impl<'a> Solver<'a> {
 
     fn ask_within(&mut self, question: Question, work: u32) -> io::Result<Answer> {
         let (smt, Question { goal, fixed, shown, detail }) = (Smt::default(), question);
-        let others: Vec<_> = shown.iter().copied().chain(fixed.iter().map(|(variable, _)| *variable)).collect();
-        let (mut goal, mut variables) = smt.isolate(goal, &others, detail);
+        let (mut goal, mut variables) = smt.isolate(goal, shown, fixed, detail);
         if goal.is_known_zero() {
             return Ok(Answer::Never);
         }
-        for term in &mut variables[..shown.len()] {
+        for term in &mut variables {
             let variable = smt.variable(term.width());
             (goal, *term) = (goal & variable.equals(*term), variable);
         }
-        let names: Vec<_> = variables[..shown.len()].iter().map(Term::to_string).collect();
-        let fix =
-            |(term, (_, value)): (&Term, &(_, u64))| format!("(assert (= {term} (_ bv{value} {})))\n", term.width());
-        let values: String = variables[shown.len()..].iter().zip(fixed).map(fix).collect();
+        let names: Vec<_> = variables.iter().map(Term::to_string).collect();
         let check = format!(
             "(set-option :rlimit {work})(check-sat-using (try-for {TACTIC} {}))(set-option :rlimit {UNLIMITED})",
             self.timeout.as_millis()
         );
         // The names are part of the question, and so of its key in the cache.
-        let script = format!("(push)\n{}{values}; {names:?}\n{check}", smt.assertion(goal, &variables));
+        let script = format!("(push)\n{}; {names:?}\n{check}", smt.assertion(goal, &variables));
         if let Some(answer) = self.cache.lock().expect("no thread panics").get(&script) {
             return Ok(answer.clone());
+        }
+        if Instant::now() > self.deadline {
+            return Ok(Answer::Unknown);
         }
         let answer = match self.say(&script)?.as_str() {
             "unsat" => Answer::Never,
@@ -103,8 +111,8 @@ impl<'a> Solver<'a> {
             other => return Err(unexpected(other)),
         };
         writeln!(self.input, "(pop)")?;
-        self.cache.lock().expect("no thread panics").insert(script, answer.clone());
-        Ok(answer)
+        // A path is replayed by asking again, so the first answer stands even if another thread has found another.
+        Ok(self.cache.lock().expect("no thread panics").entry(script).or_insert(answer).clone())
     }
 
     fn value(&mut self, name: &str) -> io::Result<u128> {

@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 use super::{Kind, Node, Smt, Term};
 use crate::Sign::{Signed, Unsigned};
 use crate::generic::WIDEST;
-use crate::{Binary, FloatOp, Sign, Word, integer};
+use crate::{Binary, Domain, FloatOp, Sign, Word, integer};
 
 /// Products are built from those of two words of this width.
 const LIMB: u32 = 32;
@@ -29,8 +29,14 @@ struct Unknowns<'a> {
 }
 
 impl Smt {
-    /// Copies a one-bit `goal` and some `others` from another arena.
-    pub fn isolate<'a>(&'a self, goal: Term, others: &[Term], detail: Detail) -> (Term<'a>, Vec<Term<'a>>) {
+    /// Copies a one-bit `goal` and some `others` from another arena, with numbers in the place of the `fixed` variables.
+    pub fn isolate<'a>(
+        &'a self,
+        goal: Term,
+        others: &[Term],
+        fixed: &[(Term, u64)],
+        detail: Detail,
+    ) -> (Term<'a>, Vec<Term<'a>>) {
         let from = goal.smt.arena.borrow();
         let (mut copies, unknowns) =
             (SecondaryMap::<_, Option<Term>>::new(), Unknowns { smt: self, calls: RefCell::default() });
@@ -38,24 +44,50 @@ impl Smt {
             let Node { kind, width, ref operands } = from.nodes[id];
             let operands: Vec<_> = operands.iter().filter_map(|&operand| copies[operand]).collect();
             let opaque = if detail == Detail::Opaque { unknowns.replace(kind, width, &operands) } else { None };
-            copies[id] = opaque.or_else(|| match kind {
-                Kind::Variable(_) => Some(self.variable(width)),
-                _ => Some(self.intern(kind, width, &operands.iter().collect::<Vec<_>>())),
-            });
+            let number = fixed.iter().find(|(variable, _)| variable.id == id).map(|(_, value)| u128::from(*value));
+            copies[id] = Some(opaque.unwrap_or_else(|| match (kind, &operands[..]) {
+                (Kind::Variable(_), _) => {
+                    number.map_or_else(|| self.variable(width), |value| Domain::constant(&self, width, value))
+                }
+                (Kind::Unary(op), [a]) => a.unary(op),
+                (Kind::Binary(op), [a, b]) => a.binary(op, b),
+                (Kind::Bits(at), [a]) => a.bits(at, width),
+                (Kind::Extend(sign), [a]) => a.extend(sign, width),
+                (Kind::Concat, [low, high]) => low.below(*high),
+                (Kind::Select, [condition, then, otherwise]) => condition.select(*then, *otherwise),
+                _ => self.intern(kind, width, &operands.iter().collect::<Vec<_>>()),
+            }));
         }
         let copy = |term: &Term| copies[term.id].expect("a root is reachable");
         (unknowns.consistent(copy(&goal)), others.iter().map(copy).collect())
     }
 }
 
+impl Term<'_> {
+    /// The conjunction of those `conditions` that share a variable with it, directly or through one another. If they can all
+    /// hold, the others have no bearing on it.
+    pub fn related(&self, conditions: &[Self]) -> Self {
+        let variables = |term: &Self| {
+            let arena = self.smt.arena.borrow();
+            let is_variable = |id: &_| matches!(arena.nodes[*id].kind, Kind::Variable(_) | Kind::Lane);
+            arena.reachable(&[*term]).filter(is_variable).collect::<Vec<_>>()
+        };
+        let (mut known, mut rest) =
+            (variables(self), conditions.iter().map(|term| (*term, variables(term))).collect::<Vec<_>>());
+        let mut all = self.constant(1, 1);
+        while let Some(index) = rest.iter().position(|(_, own)| own.iter().any(|id| known.contains(id))) {
+            let (condition, own) = rest.remove(index);
+            all = all & condition;
+            known.extend(own);
+        }
+        all
+    }
+}
+
 impl<'a> Unknowns<'a> {
     /// What stands for an operation, if it is costly.
     fn replace(&self, kind: Kind, width: u32, operands: &[Term<'a>]) -> Option<Term<'a>> {
-        let multiply = |a: Term<'a>, b: Term<'a>| match a.is_known_zero() || b.is_known_zero() {
-            true => a.constant(2 * LIMB, 0),
-            false => (a.is(0) | b.is(0))
-                .select(a.constant(2 * LIMB, 0), self.call(Kind::Binary(Binary::Mul), 2 * LIMB, &[a, b])),
-        };
+        let multiply = |a, b| limb_product(a, b, || self.call(Kind::Binary(Binary::Mul), 2 * LIMB, &[a, b]));
         let divide = |a, b| self.call(Kind::Binary(Binary::Div(Unsigned)), WIDEST, &[a, b]);
         let float =
             |format: crate::Format, any: Term<'a>| format.is_nan(any).select(any.like(format.default_nan()), any);
@@ -114,6 +146,17 @@ impl<'a> Unknowns<'a> {
     }
 }
 
+/// The full product of two limbs, with what carries and extensions need to know of it spelt out.
+fn limb_product<W: Word>(a: W, b: W, unknown: impl FnOnce() -> W) -> W {
+    if a.is_known_zero() || b.is_known_zero() {
+        return a.constant(2 * LIMB, 0);
+    }
+    let times_ones = |limb: W| limb.like(0).below(limb) - limb.to_width(2 * LIMB);
+    let bounded = integer::min(Unsigned, unknown(), times_ones(a.like(-1)));
+    let product = a.is(-1).select(times_ones(b), b.is(-1).select(times_ones(a), bounded));
+    (a.is(0) | b.is(0)).select(product.like(0), product)
+}
+
 /// `a * b`, given the full product of two limbs.
 fn product<W: Word>(a: W, b: W, multiply: impl Fn(W, W) -> W) -> W {
     let width = a.width().next_multiple_of(LIMB);
@@ -142,7 +185,7 @@ mod tests {
 
     #[test]
     fn wide_and_signed_forms_follow_from_the_primitives() {
-        let multiply = |a, b| integer::mul_wide(Unsigned, a, b);
+        let multiply = |a, b| limb_product(a, b, || integer::mul_wide(Unsigned, a, b));
         let divide = |a: Scalar, b| a.binary(Binary::Div(Unsigned), &b);
         for width in [1, 7, 32, 33, 64, 96, 128] {
             let edges = [0, 1, 3, u128::MAX, u128::MAX - 6, 1 << (width - 1), u128::MAX / 7, u128::MAX / 12_345];

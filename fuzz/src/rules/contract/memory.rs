@@ -17,7 +17,7 @@ use crate::rules::world::{Key, Outcome, Place, Stop, World, ensure};
 /// The base-2 logarithms of the least and the greatest block that is known to lie in one page.
 const BLOCK_ALIGNMENT: (u64, u64) = (2, 6);
 /// The promises that an access may rely on to be right.
-const PROMISES: u64 = field::Field::union(&[field::INVARIANT, field::COARSE, field::MAY_FLUSH]);
+const PROMISES: u64 = field::Field::union(&[field::INVARIANT, field::COARSE, field::MAY_FLUSH, field::NOT_PRIVATE]);
 
 impl<D: World> Run<'_, D> {
     /// Checks the nodes that stand for `root`. Gives the fields of its access, and those of theirs.

@@ -5,7 +5,7 @@ mod memory;
 mod ordering;
 
 use wavelift_ir::{Kind, Op, Traits, Type, Value, field};
-use wavelift_isle::{Relation, RuleId, Sort};
+use wavelift_isle::{Expr, Relation, RuleId, Sort};
 use wavelift_semantics::Sign::Unsigned;
 use wavelift_semantics::generic::Lane;
 use wavelift_semantics::{Format, Word};
@@ -56,6 +56,10 @@ impl<'a, D: World> Run<'a, D> {
             true => self.matches(rule, &arguments)?,
             false => self.winner(term, &arguments)?.filter(|(winner, _)| *winner == rule).map(|(_, frame)| frame),
         };
+        // A helper's rule that answers `false` may never do more than keep its caller from firing.
+        if matched.is_none() && program[target].result == Expr::FALSE && self.fired.contains(&target) {
+            return Ok(());
+        }
         let frame = progress.frame.insert(matched.ok_or(Stop::Unfit)?);
         self.assume_offered(entry, root)?;
         let result = self.fire(rule, frame);

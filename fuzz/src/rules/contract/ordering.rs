@@ -206,6 +206,7 @@ impl<D: World> Run<'_, D> {
             "barrier_wait" => Event::Other(Op::BARRIER_WAIT, self.barrier_number(value)?),
             "s_barrier_wait" => Event::Other(Op::BARRIER_WAIT, code),
             "setprio" | "s_setprio" => Event::Other(Op::SETPRIO, code),
+            "sleep" | "s_sleep" => Event::Other(Op::SLEEP, code),
             "sched_barrier" => Event::Other(Op::SCHED_BARRIER, node.imm),
             "trap" => Event::Other(Op::TRAP, ABORT_TRAP),
             "s_trap" => Event::Other(Op::TRAP, code),

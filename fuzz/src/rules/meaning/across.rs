@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use wavelift_ir::{Op, Type, Value, field};
+use wavelift_ir::{AddressSpace, Op, Type, Value, field};
 use wavelift_isa::{Feature, Field, field as modifier};
 use wavelift_semantics::Word;
 use wavelift_semantics::generic::Lane;
@@ -47,6 +47,7 @@ impl<D: World> Run<'_, D> {
         let words = match node.op {
             Op::KERNARG_SEGMENT | Op::DISPATCH_PACKET => vec![self.handed(node.op.name(), 64)],
             Op::WORKGROUP_ID => vec![self.workgroup_id(axis)],
+            Op::APERTURE => vec![self.aperture(AddressSpace(field::SPACE.get(node.imm) as u8))],
             Op::WAVE_ID => vec![self.handed("wave_info", 32).bits(WAVE_ID.0, WAVE_ID.1).to_width(32)],
             Op::WORKITEM_ID => {
                 // The engine asks the hardware for every id that a kernel reads.
@@ -83,6 +84,10 @@ impl<D: World> Run<'_, D> {
         (0..ty.dwords()).map(|index| join(&words, 32 * index, 32)).collect()
     }
 
+    pub(super) fn aperture(&self, space: AddressSpace) -> D::Word {
+        self.handed(if space == AddressSpace::LOCAL { "shared_base" } else { "private_base" }, 32)
+    }
+
     fn handed(&self, name: &'static str, width: u32) -> D::Word {
         self.world.input(Key::Hardware(name, Place::HERE), Type::int(width))
     }
@@ -108,7 +113,11 @@ impl<D: World> Run<'_, D> {
         let offset = self.immediate(value).low(32);
         let control = match kind {
             Kind::First => self.int(0),
-            Kind::Numbered => self.control(value, 1, place)?.low(LANE_BITS),
+            // Where lanes disagree on the number, the first decides.
+            Kind::Numbered => {
+                let first = self.follow(Route { from: place, kind: Kind::First, control: self.int(0) });
+                self.control(value, 1, if is_machine { place } else { first })?.low(LANE_BITS)
+            }
             Kind::Pull | Kind::Push => (self.control(value, 0, place)? + offset).bits(2, LANE_BITS),
             Kind::Swizzle => offset,
             Kind::OtherRow => {

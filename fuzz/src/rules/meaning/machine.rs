@@ -3,7 +3,7 @@
 //! A generic value lies in the low bits of its registers, with garbage above it and in place of poison. An i1 is 0 or 1
 //! in an SGPR, or a lane's bit of a mask. A copy keeps the value, and one to SGPRs or SCC needs it to be uniform.
 
-use wavelift_ir::{Kind, Op, Type, Value, field};
+use wavelift_ir::{AddressSpace, Kind, Op, Type, Value, field};
 use wavelift_isa::{Accepts, Feature, FloatMode, Form, Opcode, OperandInfo, ValueKind, field as modifier};
 use wavelift_semantics::Word;
 use wavelift_semantics::machine::{Inputs, Instruction};
@@ -46,6 +46,7 @@ pub fn machine_type(op: Op, args: &[Type], imm: u64) -> Option<Type> {
         (Op::IN_MASK | Op::SECOND | Op::EXEC, _) => Type::MASK,
         (Op::SCC, _) => Type::SCC,
         (Op::OFF, _) => Type::VOID,
+        (Op::SHARED_BASE | Op::PRIVATE_BASE, _) => Type::sgprs(2),
         (Op::SPLIT, [ty]) if field::COUNT.get(imm) >= ty.dwords().into() => *ty,
         (Op::SPLIT, [ty]) if field::COUNT.get(imm) > 0 => like(*ty, field::COUNT.get(imm) as u32),
         (Op::COLLECT | Op::PIN | Op::SRC_NEG | Op::SRC_ABS, [ty]) => *ty,
@@ -205,6 +206,8 @@ impl<D: World> Run<'_, D> {
             (Op::EXEC, _) => vec![self.truth(true)],
             (Op::PARAM | Op::UNDEF, _) => self.unknown_registers(value, place),
             (Op::INPUT, _) => self.launch_register(node.imm, node.ty, place),
+            (Op::SHARED_BASE, _) => vec![self.truth(false).to_width(DWORD), self.aperture(AddressSpace::LOCAL)],
+            (Op::PRIVATE_BASE, _) => vec![self.truth(false).to_width(DWORD), self.aperture(AddressSpace::PRIVATE)],
             (Op::IN_MASK, &[arg]) => vec![self.bit(arg, place)?],
             (Op::IN_SGPR, &[arg]) => self.require_scalar(arg).and_then(|()| self.dwords(arg, place))?,
             (Op::SECOND | Op::SCC, &[arg]) => {

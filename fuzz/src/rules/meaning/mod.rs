@@ -11,7 +11,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use wavelift_ir::{Op, Traits, Type, Value};
+use wavelift_ir::{Op, Traits, Type, TypeClass, Value};
 use wavelift_isa::FloatMode;
 use wavelift_semantics::generic::{Lane, Operation, lane_widths};
 use wavelift_semantics::{Choice, Domain, Word};
@@ -181,9 +181,10 @@ impl<D: World> Run<'_, D> {
     ) -> Outcome<Lanes<D::Word>> {
         let node = &self.f.nodes[value];
         let types = || operands.iter().map(|(ty, _)| *ty).chain([node.ty]);
-        let computes_floats = op.fields().contains(&wavelift_ir::field::NNAN);
-        let converts = matches!(op, Op::FPTOSI | Op::FPTOUI | Op::SITOFP | Op::UITOFP);
-        let mode = if computes_floats || converts { self.mode() } else { FloatMode::default() };
+        let mut classes = op.generic().into_iter().flat_map(|info| info.operands.iter().chain([&info.result]));
+        let computes_floats = classes.any(|class| matches!(class, TypeClass::Float | TypeClass::Float2));
+        let only_signs = matches!(op, Op::FNEG | Op::FABS | Op::FCOPYSIGN);
+        let mode = if computes_floats && !only_signs { self.mode() } else { FloatMode::default() };
         let count = if op.is(Traits::LANEWISE) { node.ty.lanes() as usize } else { 1 };
         let operation = Operation { op, ty: if count > 1 { node.ty.element() } else { node.ty }, imm: node.imm, mode };
         let mut lanes = Vec::new();
