@@ -6,18 +6,18 @@
 
 mod access;
 mod across;
+mod frame;
 mod layout;
 mod order;
 mod registers;
 mod wave;
 
-use wavelift_ir::{Function, Module, Stage};
+use wavelift_ir::{Module, Op, Stage};
 use wavelift_isa::Target;
 
 use self::access::Memories;
+use self::frame::{Body, instructions};
 use self::layout::Layout;
-use self::order::Order;
-use self::registers::Plan;
 use self::wave::{State, Wave};
 use crate::dispatch::Dispatch;
 use crate::error::{Check, Error, Fault, Result, Stop};
@@ -30,12 +30,12 @@ const TURN: u64 = 4096;
 
 /// What all waves of a launch share, and none changes.
 struct Kernel<'a> {
-    f: &'a Function,
+    module: &'a Module,
+    /// The kernel, and if it calls, every function.
+    bodies: Vec<Body<'a>>,
     launch: &'a Launch,
     target: &'a Target,
     layout: Layout,
-    order: Order,
-    plan: Plan,
 }
 
 /// Runs the kernel of `module` that `launch` names. The module must pass the verifier. `target` gives the size of a
@@ -53,15 +53,13 @@ pub fn interpret(module: &Module, target: &Target, launch: &Launch) -> Result<Ou
             "`{name}` is for waves of {wanted}, but those of {target} have {given} lanes"
         )));
     }
-    if f.blocks.keys().flat_map(|block| f.insts(block)).any(|&inst| f.nodes[inst].op == wavelift_ir::Op::CALL) {
-        return Err(Error::Launch(format!(
-            "`{}` calls a function, which the interpreter cannot; run its code",
-            f.name
-        )));
-    }
-    let kernel =
-        Kernel { f, launch, target, layout: Layout::new(module, f), order: Order::new(f), plan: Plan::new(f)? };
-    let mut dispatch = Dispatch::new(launch, &kernel.layout.signature, target, Memory::default())?;
+    let calls = instructions(f).any(|value| f.nodes[value].op == Op::CALL);
+    let functions =
+        module.functions.iter().filter(|other| calls && other.attributes.is_callable && other.stage == f.stage);
+    let bodies = [f].into_iter().chain(functions).map(Body::new).collect::<Result<Vec<_>>>()?;
+    let mut memory = Memory::default();
+    let kernel = Kernel { module, launch, target, layout: Layout::new(module, &bodies, &mut memory)?, bodies };
+    let mut dispatch = Dispatch::new(launch, &kernel.layout.signature, target, memory)?;
     let wave_count = launch.workgroup_size().div_ceil(target.wave_size());
     let mut waves: Vec<_> = (0..wave_count).map(|number| Wave::new(&kernel, number)).collect();
     let fresh_lds = garbage_bytes(dispatch.lds_bytes as usize);
@@ -103,9 +101,19 @@ fn run_workgroup(kernel: &Kernel, workgroup: [u32; 3], waves: &mut [Wave], memor
 }
 
 impl Kernel<'_> {
+    fn entry(&self) -> &Body<'_> {
+        &self.bodies[0]
+    }
+
+    fn function_at(&self, address: u64) -> Option<&Body<'_>> {
+        let (global, _) =
+            self.layout.globals.iter().find(|(_, home)| home.is_some_and(|home| home.address == address))?;
+        self.bodies[1..].iter().find(|body| body.f.name == self.module.globals[global].name)
+    }
+
     fn stop(&self, wave: &Wave, fault: Fault) -> Error {
-        let value = wave.instruction();
-        let node = &self.f.nodes[value];
+        let value = wave.frame.instruction();
+        let node = &wave.frame.body.f.nodes[value];
         let instruction = format!("{value} = {} {}", node.op.name(), node.ty);
         let stop = Stop { fault, address: None, instruction, workgroup: wave.workgroup, wave: wave.number };
         Error::StoppedInIr(node.loc, Box::new(stop))

@@ -110,7 +110,7 @@ impl Wave<'_> {
 
     /// A load or a store, through a pointer or a buffer resource.
     pub fn transfer(&mut self, memories: &mut Memories, value: Value) -> Result<(), Fault> {
-        let f = self.kernel.f;
+        let f = self.frame.body.f;
         let (node, args) = (&f.nodes[value], f.args(value));
         let stores = matches!(node.op, Op::STORE | Op::BUFFER_STORE);
         let mut images = if stores { self.pack(args[0]) } else { Images::new(node.ty) };
@@ -124,9 +124,9 @@ impl Wave<'_> {
         match args[usize::from(stores)..] {
             [resource, offset, scalar_offset] => {
                 let [resource, offset, scalar_offset] = [resource, offset, scalar_offset]
-                    .map(|arg| self.registers.read_defined(arg, self.active, "the address"));
+                    .map(|arg| self.frame.registers.read_defined(arg, self.frame.active, "the address"));
                 let (resource, offset, scalar_offset) = (resource?, offset?, scalar_offset?);
-                for lane in lanes_of(self.active) {
+                for lane in lanes_of(self.frame.active) {
                     let (buffer, start) =
                         (Resource::new(resource.get(lane), self.kernel.target.family())?, offset.get(lane) as u64);
                     if buffer.per_lane {
@@ -161,7 +161,7 @@ impl Wave<'_> {
 
     /// An `atomic` or a `cmpxchg`. The lanes take their turns from the lowest.
     pub fn update(&mut self, memories: &mut Memories, value: Value) -> Result<(), Fault> {
-        let f = self.kernel.f;
+        let f = self.frame.body.f;
         let (node, args) = (&f.nodes[value], f.args(value));
         let (width, mode) = (node.ty.bits(), f.attributes.float_mode);
         let unknown = || Check::Unsupported.fault("there is no such atomic update of this type");
@@ -187,10 +187,10 @@ impl Wave<'_> {
 
     /// A `memmove` or a `memset`. The lanes take their turns from the lowest.
     pub fn fill(&mut self, memories: &mut Memories, value: Value) -> Result<(), Fault> {
-        let f = self.kernel.f;
+        let f = self.frame.body.f;
         let &[target, source, count] = f.args(value) else { unreachable!("it has three operands") };
         let places = |pointer: Value| self.places(pointer, field::SPACE.of(f.nodes[pointer].ty.space().0.into()));
-        let counts = self.registers.read_defined(count, self.active, "the count")?;
+        let counts = self.frame.registers.read_defined(count, self.frame.active, "the count")?;
         let sources = (f.nodes[value].op == Op::MEMMOVE).then(|| places(source)).transpose()?;
         let mut fillers = self.pack(source);
         for (turn, (lane, place)) in places(target)?.into_iter().enumerate() {
@@ -214,7 +214,7 @@ impl Wave<'_> {
 
     /// Where each active lane's `address` leads, in an access with this immediate word.
     fn places(&self, address: Value, imm: u64) -> Result<Vec<(usize, Place)>, Fault> {
-        let addresses = self.registers.read_defined(address, self.active, "the address")?;
+        let addresses = self.frame.registers.read_defined(address, self.frame.active, "the address")?;
         let (space, align) = (AddressSpace(field::SPACE.get(imm) as u8), 1 << field::ALIGN.get(imm));
         let place = |lane| {
             let address = addresses.get(lane) as u64;
@@ -232,14 +232,14 @@ impl Wave<'_> {
             };
             Ok((lane, place))
         };
-        lanes_of(self.active).map(place).collect()
+        lanes_of(self.frame.active).map(place).collect()
     }
 
     fn pack(&self, value: Value) -> Images {
-        let (mut images, mut at) = (Images::new(self.kernel.f.nodes[value].ty), 0);
-        for Lane { bits, poison } in self.registers.read(value) {
+        let (mut images, mut at) = (Images::new(self.frame.body.f.nodes[value].ty), 0);
+        for Lane { bits, poison } in self.frame.registers.read(value) {
             let bits = bits.except(poison, || self.domain.choose(Choice::Unspecified, bits));
-            lanes_of(self.active).for_each(|lane| images.put(lane, at, bits.width(), bits.get(lane)));
+            lanes_of(self.frame.active).for_each(|lane| images.put(lane, at, bits.width(), bits.get(lane)));
             at += bits.width();
         }
         images

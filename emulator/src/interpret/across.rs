@@ -24,23 +24,23 @@ enum Source {
 
 impl Wave<'_> {
     pub fn ballot(&mut self, value: Value) {
-        let f = self.kernel.f;
-        self.result.extend(self.registers.read(f.args(value)[0]).map(|condition| Lane {
-            bits: Bits::splat(f.nodes[value].ty.bits(), (condition.bits.to_mask() & self.active).into()),
-            poison: Bits::splat(1, (condition.poison.to_mask() & self.active != 0).into()),
+        let f = self.frame.body.f;
+        self.result.extend(self.frame.registers.read(f.args(value)[0]).map(|condition| Lane {
+            bits: Bits::splat(f.nodes[value].ty.bits(), (condition.bits.to_mask() & self.frame.active).into()),
+            poison: Bits::splat(1, (condition.poison.to_mask() & self.frame.active != 0).into()),
         }));
     }
 
     /// An operation in which each lane takes the value of some lane.
     pub fn shuffle(&mut self, value: Value) -> Result<(), Fault> {
-        let f = self.kernel.f;
+        let f = self.frame.body.f;
         let (sources, args) = (self.sources(value)?, f.args(value));
         let moved = if matches!(f.nodes[value].op, Op::BPERMUTE | Op::PERMUTE | Op::DPP | Op::PERMLANEX16) {
             args[1]
         } else {
             args[0]
         };
-        for (part, old) in self.registers.read(moved).zip(self.registers.read(args[0])) {
+        for (part, old) in self.frame.registers.read(moved).zip(self.frame.registers.read(args[0])) {
             let gather = |word: fn(&Part) -> &Bits<u128, LANES>, of_poison| {
                 Bits::from_fn(word(&part).width(), |lane| match sources[lane] {
                     Source::Lane(source) => word(&part).get(source),
@@ -55,19 +55,20 @@ impl Wave<'_> {
     }
 
     fn sources(&self, value: Value) -> Result<[Source; LANES], Fault> {
-        let f = self.kernel.f;
+        let f = self.frame.body.f;
         let (op, imm, args) = (f.nodes[value].op, f.nodes[value].imm, f.args(value));
         let from = |lane: Option<usize>, otherwise| {
-            lane.filter(|lane| self.active >> lane & 1 != 0).map_or(otherwise, Source::Lane)
+            lane.filter(|lane| self.frame.active >> lane & 1 != 0).map_or(otherwise, Source::Lane)
         };
         let target = self.kernel.target;
-        let numbers = |operand: usize| self.registers.read_defined(args[operand], self.active, "the lane number");
+        let numbers =
+            |operand: usize| self.frame.registers.read_defined(args[operand], self.frame.active, "the lane number");
         let addressed = || {
             numbers(0).map(|addresses| {
                 array::from_fn::<_, LANES, _>(|lane| permute_lane(addresses.get(lane) as u64, lane, target))
             })
         };
-        let first = self.active.trailing_zeros() as usize;
+        let first = self.frame.active.trailing_zeros() as usize;
         let unknown = || Check::Unsupported.fault("its lane pattern is not modelled");
         Ok(match op {
             Op::READFIRSTLANE => [Source::Lane(first); LANES],
@@ -78,7 +79,7 @@ impl Wave<'_> {
             // Of several senders, the highest wins.
             Op::PERMUTE => {
                 let (targets, mut sources) = (addressed()?, [Source::Zero; LANES]);
-                lanes_of(self.active).for_each(|lane| sources[targets[lane]] = Source::Lane(lane));
+                lanes_of(self.frame.active).for_each(|lane| sources[targets[lane]] = Source::Lane(lane));
                 sources
             }
             Op::PERMLANEX16 => {

@@ -15,7 +15,7 @@ use crate::error::{Check, Error, Fault, Result};
 use crate::shuffle::LANES;
 
 /// The most dwords that all values of a work-item may take together.
-const DWORD_LIMIT: usize = 1 << 20;
+pub(super) const DWORD_LIMIT: usize = 1 << 20;
 
 /// One part of a value, in every work-item.
 pub(super) type Part = Lane<Bits<u128, LANES>>;
@@ -25,7 +25,7 @@ pub(super) struct Plan {
     parts: SecondaryMap<Value, Range<usize>>,
     /// For each part, its first row and its width.
     places: Vec<(usize, u32)>,
-    rows: usize,
+    pub rows: usize,
     /// The values in use that belong to no block.
     pub floating: Vec<Value>,
 }

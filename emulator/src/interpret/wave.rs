@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use wavelift_ir::{AddressSpace, Block, Op, Stage, Type, Value, field};
+use cranelift_entity::EntityRef;
+use wavelift_ir::{AddressSpace, Block, Global, Op, Stage, Type, Value, field};
 use wavelift_semantics::generic::{Lane, Operation};
 use wavelift_semantics::{Bits, Concrete};
 
 use super::access::{Memories, cast_address};
-use super::order::Rank;
-use super::registers::{Part, Registers};
+use super::frame::{Body, Frame};
+use super::registers::Part;
 use super::{Kernel, lanes_of};
 use crate::error::{Check, Fault};
 use crate::shuffle::LANES;
@@ -28,15 +29,10 @@ pub(super) struct Wave<'a> {
     /// Its number in the workgroup.
     pub number: u32,
     pub state: State,
-    pub registers: Registers<'a>,
+    pub frame: Frame<'a>,
+    /// The frames that wait for it, the kernel's first.
+    pub callers: Vec<Frame<'a>>,
     pub domain: Concrete<u128, LANES>,
-    /// The lanes that are in `block`.
-    pub active: u64,
-    block: Block,
-    /// The next instruction's index in `block`.
-    position: usize,
-    /// The other lanes that have not ended, and the blocks that they go to.
-    waiting: BTreeMap<Rank, (Block, u64)>,
     /// The parts of the operands and of the result of one instruction.
     operands: Vec<Part>,
     pub result: Vec<Part>,
@@ -49,12 +45,9 @@ impl<'a> Wave<'a> {
             workgroup: [0; 3],
             number,
             state: State::Ended,
-            registers: Registers::new(&kernel.plan),
+            frame: Frame::new(kernel.entry()),
+            callers: Vec::new(),
             domain: Concrete::default().with_garbage(0),
-            active: 0,
-            block: Block::ENTRY,
-            position: 0,
-            waiting: BTreeMap::new(),
             operands: Vec::new(),
             result: Vec::new(),
         }
@@ -62,14 +55,11 @@ impl<'a> Wave<'a> {
 
     /// Puts it at the entry block, with its constants and arguments set.
     pub fn start(&mut self, workgroup: [u32; 3], memories: &mut Memories) -> Result<(), Fault> {
-        let Kernel { f, launch, target, plan, .. } = self.kernel;
+        let (Kernel { launch, target, .. }, f) = (self.kernel, self.frame.body.f);
         let lanes = (launch.workgroup_size() as usize - self.item(0)).min(target.wave_size() as usize);
-        (self.workgroup, self.state, self.active) = (workgroup, State::Running, u64::MAX >> (LANES - lanes));
-        (self.block, self.position) = (Block::ENTRY, 0);
-        for &value in &plan.floating {
-            self.compute(value)?;
-            self.finish(value);
-        }
+        (self.workgroup, self.state, self.frame.active) = (workgroup, State::Running, u64::MAX >> (LANES - lanes));
+        (self.frame.block, self.frame.position) = (Block::ENTRY, 0);
+        self.compute_floating()?;
         for (&param, argument) in
             f.params(Block::ENTRY).iter().zip(&f.arguments).filter(|_| f.stage == Stage::Translate)
         {
@@ -83,20 +73,26 @@ impl<'a> Wave<'a> {
         Ok(())
     }
 
-    /// The instruction that it runs next, or that has failed.
-    pub fn instruction(&self) -> Value {
-        self.kernel.f.insts(self.block)[self.position]
+    /// Sets the values of the frame that belong to no block.
+    pub fn compute_floating(&mut self) -> Result<(), Fault> {
+        for &value in &self.frame.body.plan.floating {
+            self.compute(value)?;
+            self.finish(value);
+        }
+        Ok(())
     }
 
     /// Runs one instruction.
     pub fn step(&mut self, memories: &mut Memories) -> Result<(), Fault> {
-        let Kernel { f, launch, target, layout, .. } = self.kernel;
-        let value = self.instruction();
+        let (Kernel { launch, target, layout, .. }, f) = (self.kernel, self.frame.body.f);
+        let value = self.frame.instruction();
         let node = &f.nodes[value];
         let axis = (field::AXIS.get(node.imm) as usize).min(2);
         let (first_item, workgroup) = (self.item(0) as u32, self.workgroup);
         match node.op {
             Op::JUMP | Op::BRIF | Op::SWITCH | Op::RET => return self.leave_block(value),
+            Op::CALL => return self.call(value),
+            Op::VGPR_ARGUMENT | Op::SGPR_ARGUMENT => self.receive(value),
             Op::UNREACHABLE => return Err(Check::Undefined.fault("it is reached")),
             Op::TRAP => return Err(Check::Trap.fault("the kernel traps")),
             Op::BARRIER => self.state = State::AtBarrier,
@@ -119,15 +115,20 @@ impl<'a> Wave<'a> {
                 let space = AddressSpace(field::SPACE.get(node.imm) as u8);
                 self.give(node.ty, |_| cast_address(0, space, AddressSpace::FLAT) >> 32);
             }
-            Op::ALLOCA | Op::GLOBAL => {
-                let outside = || Check::Unsupported.fault("the interpreter has global variables only in LDS");
-                let (space, address): (AddressSpace, u32) = layout.addresses[value].ok_or_else(outside)?;
-                self.give(node.ty, |_| cast_address(address.into(), space, node.ty.space()));
+            Op::ALLOCA | Op::STACK_POINTER => {
+                let address = cast_address(self.frame.address(value), AddressSpace::PRIVATE, node.ty.space());
+                self.give(node.ty, |_| address);
+            }
+            Op::GLOBAL => {
+                let outside = || Check::Unsupported.fault("it is defined outside the module");
+                let home = layout.globals[Global::new(field::INDEX.get(node.imm) as usize)].ok_or_else(outside)?;
+                let address = if field::GOT.is_set(node.imm) { home.entry } else { home.address };
+                self.give(node.ty, |_| cast_address(address, home.space, node.ty.space()));
             }
             Op::SPACE_CAST => {
                 let source = f.args(value)[0];
                 let cast = |address| cast_address(address as u64, f.nodes[source].ty.space(), node.ty.space()).into();
-                self.result.extend(self.registers.read(source).map(|part| Lane {
+                self.result.extend(self.frame.registers.read(source).map(|part| Lane {
                     bits: Bits::from_fn(node.ty.element_bits(), |lane| cast(part.bits.get(lane))),
                     ..part
                 }));
@@ -142,7 +143,7 @@ impl<'a> Wave<'a> {
             _ => self.compute(value)?,
         }
         self.finish(value);
-        self.position += 1;
+        self.frame.position += 1;
         Ok(())
     }
 
@@ -153,18 +154,18 @@ impl<'a> Wave<'a> {
 
     /// Moves the result into `value`.
     fn finish(&mut self, value: Value) {
-        self.registers.write(value, self.active, &self.result);
+        self.frame.registers.write(value, self.frame.active, &self.result);
         self.result.clear();
     }
 
     fn compute(&mut self, value: Value) -> Result<(), Fault> {
-        let f = self.kernel.f;
+        let f = self.frame.body.f;
         let node = &f.nodes[value];
         self.operands.clear();
         let mut ranges = Vec::new();
         for &arg in f.args(value) {
             let start = self.operands.len();
-            self.operands.extend(self.registers.read(arg));
+            self.operands.extend(self.frame.registers.read(arg));
             ranges.push((f.nodes[arg].ty, start..self.operands.len()));
         }
         let operands: Vec<_> = ranges.into_iter().map(|(ty, range)| (ty, &self.operands[range])).collect();
@@ -175,39 +176,42 @@ impl<'a> Wave<'a> {
 
     /// Sends the active lanes along their edges, and goes to the earliest block that lanes wait at.
     fn leave_block(&mut self, terminator: Value) -> Result<(), Fault> {
-        let Kernel { f, order, .. } = self.kernel;
+        let Body { f, order, .. } = self.frame.body;
+        if f.nodes[terminator].op == Op::RET {
+            self.give_back(terminator);
+        }
         for (edge, lanes) in self.edges_taken(terminator)? {
-            let edge = &f.blocks[self.block].edges[edge];
+            let edge = &f.blocks[self.frame.block].edges[edge];
             self.operands.clear();
             let mut ends = Vec::new();
             for &arg in f.list(edge.args) {
-                self.operands.extend(self.registers.read(arg));
+                self.operands.extend(self.frame.registers.read(arg));
                 ends.push(self.operands.len());
             }
             let mut start = 0;
             for (&param, end) in f.params(edge.target).iter().zip(ends) {
-                self.registers.write(param, lanes, &self.operands[start..end]);
+                self.frame.registers.write(param, lanes, &self.operands[start..end]);
                 start = end;
             }
-            self.waiting.entry(order.rank(self.block, edge.target)).or_insert((edge.target, 0)).1 |= lanes;
+            self.frame.waiting.entry(order.rank(self.frame.block, edge.target)).or_insert((edge.target, 0)).1 |= lanes;
         }
-        match self.waiting.pop_first() {
-            Some((_, (block, lanes))) => (self.block, self.position, self.active) = (block, 0, lanes),
-            None => self.state = State::Ended,
+        match self.frame.waiting.pop_first() {
+            Some((_, (block, lanes))) => (self.frame.block, self.frame.position, self.frame.active) = (block, 0, lanes),
+            None => self.leave_frame(),
         }
         Ok(())
     }
 
     /// The lanes that take each edge, by its index.
     fn edges_taken(&self, terminator: Value) -> Result<BTreeMap<usize, u64>, Fault> {
-        let f = self.kernel.f;
+        let f = self.frame.body.f;
         let node = &f.nodes[terminator];
-        let Some((&selector, cases)) = f.args(terminator).split_first() else {
-            return Ok((node.op == Op::JUMP).then_some((0, self.active)).into_iter().collect());
+        let Some((&selector, cases)) = f.args(terminator).split_first().filter(|_| node.op != Op::RET) else {
+            return Ok((node.op == Op::JUMP).then_some((0, self.frame.active)).into_iter().collect());
         };
-        let selector = self.registers.read_defined(selector, self.active, "the condition")?;
+        let selector = self.frame.registers.read_defined(selector, self.frame.active, "the condition")?;
         let mut edges = BTreeMap::new();
-        for lane in lanes_of(self.active) {
+        for lane in lanes_of(self.frame.active) {
             let matches = |case: &Value| f.as_constant(*case).map(u128::from) == Some(selector.get(lane));
             let edge = match node.op {
                 Op::BRIF => usize::from(selector.get(lane) == 0),

@@ -38,6 +38,17 @@ fn check(items: u32, body: &str, expected: impl Fn(u32) -> u32) {
 }
 
 #[test]
+fn calls_follow_each_lane_through_tables_and_recursion() {
+    let module = wavelift_llvm::Reader::default().read(include_str!("kernels/recursive.ll")).unwrap();
+    let run = |depth: i32| {
+        let launch = Launch::new("k", [1, 1, 1], [8, 1, 1]).arg(Arg::zeros(32)).arg(depth);
+        interpret(&module, &"gfx942".parse().unwrap(), &launch)
+    };
+    assert_eq!(run(0).unwrap().buffer::<i32>(0).unwrap(), [0, -1, 3, -3, 10, -5, 21, -7]);
+    assert_eq!(run(1000).unwrap_err().check(), Some(Check::Access));
+}
+
+#[test]
 fn the_target_gives_the_size_of_a_wave() {
     let check = |body: &str, expected: fn(u32) -> u32| {
         let results = run_on("gfx1200", 96, &format!("{body}\nstore %result, %out :space global\nret")).unwrap();
