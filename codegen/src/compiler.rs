@@ -82,7 +82,7 @@ impl Compiler {
         let target = &self.options.target;
         if self.options.stop_after >= Stage::Allocate {
             wavelift_machine::add_callee_resources(&mut module, target)?;
-            wavelift_machine::check_foreign_stacks(&module, target)?;
+            wavelift_machine::check_foreign_stacks(&module, target, emit == Emit::CodeObject)?;
         }
         let bytes = time(self.options.timed, &mut self.timings.emit, || match emit {
             Emit::Ir => Ok(text::print(&module).into_bytes()),

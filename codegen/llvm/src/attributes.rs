@@ -228,7 +228,7 @@ impl Parser<'_> {
     }
 
     fn kernel_attribute(&mut self, denormals32: &mut Option<bool>) -> Result<()> {
-        let loc = self.at.loc();
+        let (loc, owner) = (self.at.loc(), if self.f.attributes.is_callable { "function" } else { "kernel" });
         match self.at.token {
             Token::Text => {}
             Token::Word if is_hint(self.at.text()) => return self.skip_attribute(),
@@ -237,11 +237,11 @@ impl Parser<'_> {
                 let is_met = self.keyword(|this| this.at.alignment())? <= 2;
                 return if is_met { Ok(()) } else { unsupported(loc, "aligning a function to more than 4 bytes") };
             }
-            Token::Word => return unsupported(loc, format_args!("the kernel attribute `{}`", self.at.text())),
+            Token::Word => return unsupported(loc, format_args!("the {owner} attribute `{}`", self.at.text())),
             _ => return self.at.expected("an attribute"),
         }
         let (key, value) = (self.at.string()?, if self.at.eat_mark(b'=') { self.at.string()? } else { "" });
-        let refuse = || unsupported(loc, format_args!("the kernel attribute `\"{key}\"=\"{value}\"`"));
+        let refuse = || unsupported(loc, format_args!("the {owner} attribute `\"{key}\"=\"{value}\"`"));
         let attributes = &mut self.f.attributes;
         match (key, value, denormal_mode(key, value)) {
             ("amdgpu-flat-work-group-size", ..) => attributes.max_workgroup_size = largest_workgroup(value, loc)?,

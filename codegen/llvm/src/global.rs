@@ -188,6 +188,10 @@ impl<'a> Parser<'a> {
             Op::SLICE | Op::SPACE_CAST if part_bits == node.ty.bits() && (node.op == Op::SLICE || part_bits == 64) => {
                 self.lay_out(global, args[0], at, loc)
             }
+            // In the spaces of 32 bits, null has every bit set.
+            Op::SPACE_CAST if part_bits == 64 && node.ty.bits() == 32 && self.f.as_constant(args[0]) == Some(0) => {
+                self.set_bits(global, at, u32::MAX.into())
+            }
             _ => {
                 let pointer = self.based_on(value).filter(|_| at.is_multiple_of(8));
                 let Some((target, addend)) = pointer else {

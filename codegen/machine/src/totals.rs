@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use wavelift_ir::call_graph::{CallGraph, Callee};
-use wavelift_ir::{Attributes, Content, Function, Linkage, Module, Result};
+use wavelift_ir::{Attributes, Content, Function, Linkage, Module, Result, Visibility};
 use wavelift_isa::abi::{ACCUMULATOR_ALIGN, Input};
 use wavelift_isa::convention::STACK_ALIGN;
 use wavelift_isa::{Feature, Target};
@@ -83,16 +83,19 @@ pub fn add_callee_resources(module: &mut Module, target: &Target) -> Result<()> 
 }
 
 /// Without architected flat scratch the standard stack is reached through a buffer, and ours is not. So a function
-/// that another module may call must do without one.
-pub fn check_foreign_stacks(module: &Module, target: &Target) -> Result<()> {
+/// that another module may call must do without one. Once a module `is_linked`, none can call a hidden one.
+pub fn check_foreign_stacks(module: &Module, target: &Target, is_linked: bool) -> Result<()> {
     if target.has(Feature::HasArchitectedFlatScratch) {
         return Ok(());
     }
     let framed = module.functions.iter().filter(|f| f.attributes.is_callable && f.resources.scratch_bytes > 0);
     let framed: HashSet<_> = framed.map(|f| &f.name).collect();
     let calls = module.functions.iter().any(|f| f.resources.calls);
-    let mut shared =
-        module.globals.values().filter(|data| data.content == Content::Code && data.linkage != Linkage::Internal);
+    let mut shared = module.globals.values().filter(|data| {
+        data.content == Content::Code
+            && data.linkage != Linkage::Internal
+            && !(is_linked && data.visibility == Visibility::Hidden)
+    });
     match shared.find(|data| if data.linkage == Linkage::Imported { calls } else { framed.contains(&data.name) }) {
         Some(data) => Err(data.loc.error(format!(
             "`{}` shares a stack with other modules, which is not supported without architected flat scratch",

@@ -66,7 +66,14 @@ fn place_shared_lds(module: &mut Module, target: &Target) -> Result<()> {
     let functions = module.functions.iter().filter(|f| f.attributes.is_callable && f.stage == Stage::Translate);
     let mut shared: Vec<_> = functions.flat_map(references).collect();
     shared.retain(|&global| module.globals[global].space == AddressSpace::LOCAL);
-    shared.sort_unstable_by_key(|&global| (Reverse(module.globals[global].align), global.as_u32()));
+    // Dynamic LDS follows all the rest, so they must then agree on their own variables too.
+    if shared.iter().any(|&global| module.globals[global].size == 0) {
+        shared.extend(module.functions.iter().filter(|f| f.resources.calls).flat_map(references));
+        shared.retain(|&global| module.globals[global].space == AddressSpace::LOCAL);
+    }
+    shared.sort_unstable_by_key(|&global| {
+        (module.globals[global].size == 0, Reverse(module.globals[global].align), global.as_u32())
+    });
     shared.dedup();
     let has_owner = module.functions.iter().any(|f| f.resources.calls && !f.attributes.is_callable);
     let mut end = 0_u64;
@@ -75,7 +82,6 @@ fn place_shared_lds(module: &mut Module, target: &Target) -> Result<()> {
         let address = end.next_multiple_of(data.align.into());
         end = address + u64::from(data.size);
         let fault = match () {
-            _ if data.size == 0 => "is dynamic, which is not supported outside a kernel",
             _ if !has_owner => "is used by a function that no kernel of the module calls, which is not supported",
             _ if end > target.lds_bytes().into() => "lies past the limit of LDS",
             _ => {

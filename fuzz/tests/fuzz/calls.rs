@@ -53,7 +53,7 @@ fn calls_within_a_module_give_the_right_results() {
             check_caller(&compile(&whole(), Options { level, ..options(processor) }, Emit::CodeObject), processor);
         }
     }
-    let internal = whole().replace("define i32", "define internal i32").replace("define [", "define internal [");
+    let internal = whole().replace("define i32", "define hidden i32").replace("define [", "define internal [");
     for processor in ["gfx900", "gfx90a"] {
         check_caller(&compile(&internal, options(processor), Emit::CodeObject), processor);
     }
@@ -105,6 +105,17 @@ fn values_outlive_calls_in_saved_registers_and_on_the_stack() {
         let launch = Launch { stack_bytes: 0, ..Launch::new("k", [1; 3], [32, 1, 1]) };
         assert_eq!(results(&code, launch, 32, processor), expected, "{processor}");
     }
+}
+
+#[test]
+fn a_function_finds_dynamic_lds_after_the_kernels_own() {
+    let text = "@own = addrspace(3) global i32 poison\n@dynamic = external addrspace(3) global [0 x i32]\n\
+        define internal void @fill() {\nstore i32 20, ptr addrspace(3) @dynamic\nret void\n}\n\
+        define amdgpu_kernel void @k(ptr addrspace(1) %out) {\nstore i32 1, ptr addrspace(3) @own\ncall void @fill()\n\
+        %a = load i32, ptr addrspace(3) @own\n%b = load i32, ptr addrspace(3) @dynamic\n%r = add i32 %a, %b\n\
+        store i32 %r, ptr addrspace(1) %out\nret void\n}\n";
+    let launch = Launch { shared_bytes: 4, ..Launch::new("k", [1; 3], [1; 3]) };
+    assert_eq!(results(&compile(text, options("gfx942"), Emit::CodeObject), launch, 1, "gfx942"), [21]);
 }
 
 #[test]

@@ -48,6 +48,18 @@ fn read(f: &mut Function, tuple: Tuple) {
 }
 
 #[test]
+fn a_value_that_a_call_overwrites() {
+    let mut case = Case::new(8, |f| {
+        let value = define(f);
+        f.begin_inst();
+        f.clobber();
+        read(f, value);
+    });
+    case.machine.clobbered = case.machine.usable;
+    case.refuses("a clobber overwrites a live value", |_| {});
+}
+
+#[test]
 fn broken_constraints() {
     let mut operands = Vec::new();
     let case = Case::new(16, |f| {

@@ -135,6 +135,9 @@ impl Generator {
         let widths: Vec<u16> = (0..self.random.below(4)).map(|_| self.width()).collect();
         let reads: Vec<Tuple> = widths.into_iter().map(|width| self.tuple(width)).collect();
         self.f.begin_inst();
+        if self.random.one_in(16) {
+            self.f.clobber();
+        }
         let fixed = self.random.one_in(6).then(|| self.random.below(4));
         let shares_file = fixed.is_none() && self.random.one_in(8);
         let results = self.random.pick(&[0, 1, 1, 1, 2]);

@@ -2,14 +2,6 @@
 
 ; run: --stop-after translate
 define amdgpu_kernel void @k() {
-  call void @f()
-  ret void
-}
-; gives:
-;   error: 2:13: `@f` is not a variable or a function that the module declares
-
-; run: --stop-after translate
-define amdgpu_kernel void @k() {
   call void asm "s_nop 0", ""()
   ret void
 }
@@ -38,25 +30,6 @@ define amdgpu_kernel void @k(ptr addrspace(7) %p) {
 }
 ; gives:
 ;   error: 1:34: `addrspace(7)` is not supported
-
-; run: --stop-after translate
-@g = addrspace(1) global i32 0
-define amdgpu_kernel void @k() {
-  store i32 0, ptr addrspace(1) @g
-  ret void
-}
-; gives:
-;   code_object_version 6
-;   global "g" exported :space 1 :size 4 :align 4
-;
-;   kernel "k"
-;     stage translate
-;     attributes :max_workgroup_size 1024
-;     float_mode :ieee :dx10_clamp :denormals32 :denormals16_64
-;   block0:
-;     %0 = global p1
-;     store i32 0, %0 :space global :align 2
-;     ret
 
 ; run: --stop-after translate
 @g = addrspace(3) global i32 1
@@ -117,18 +90,3 @@ define amdgpu_ps void @shader() {
 }
 ; gives:
 ;   error: 1:8: the calling convention `amdgpu_ps` is not supported
-
-; run: --stop-after translate
-define void @f() {
-  ret void
-}
-; gives:
-;   code_object_version 6
-;   global "f" code exported :align 1
-;
-;   function "f"
-;     stage translate
-;     attributes :max_workgroup_size 1024
-;     float_mode :ieee :dx10_clamp :denormals32 :denormals16_64
-;   block0:
-;     ret
