@@ -223,13 +223,15 @@ impl Errata {
                 self.written_by_valu &= !group;
             }
         }
+        // An instruction's own reads come too late to make its write safe.
+        let watched_before = self.watched;
         if is_valu && is_gfx12 {
             const EVEN: Sgprs = Sgprs::MAX / 3;
             self.watched |= ((read | read >> 1) & EVEN) * 3;
         } else if is_valu && read != 0 {
             self.watched = masks;
         }
-        let written = (sgprs(inst.defs[0]) | sgprs(inst.defs[1])) & self.watched;
+        let written = (sgprs(inst.defs[0]) | sgprs(inst.defs[1])) & (watched_before | self.watched);
         *if is_valu { &mut self.written_by_valu } else { &mut self.written_by_salu } |= written;
         counters
     }
