@@ -87,8 +87,12 @@ impl Emitter {
     }
 
     fn encode_module(&mut self, module: &Module, target: &Target) -> Result<()> {
-        if !matches!(module.code_object_version, 5 | 6) {
-            return Err(Loc::NONE.error("only code object versions 5 and 6 are supported"));
+        if !matches!(module.code_object_version, 4..=6) {
+            return Err(Loc::NONE.error("only code object versions 4, 5 and 6 are supported"));
+        }
+        if let Some(f) = module.functions.iter().find(|f| f.resources.implicit_args && module.code_object_version == 4)
+        {
+            return Err(f.loc.error("hidden arguments and a stack of unknown size need code object version 5"));
         }
         self.text.clear();
         self.functions.clear();

@@ -90,7 +90,7 @@ pub struct Module {
     pub functions: Vec<Function>,
     /// The variables and the functions.
     pub globals: Globals,
-    /// 5 or 6.
+    /// 4, 5 or 6.
     pub code_object_version: u8,
 }
 

@@ -156,6 +156,12 @@ impl Op {
     pub fn is(self, traits: Traits) -> bool {
         TRAITS[self.index()] & traits.0 != 0
     }
+
+    /// Whether it is a generic access whose last three operands are a buffer resource, an offset and a scalar offset.
+    #[inline]
+    pub fn is_buffer_access(self) -> bool {
+        matches!(self, Self::BUFFER_LOAD | Self::BUFFER_STORE | Self::BUFFER_ATOMIC | Self::BUFFER_CMPXCHG)
+    }
 }
 
 /// The SGPRs and the VGPRs that take the operands after the first, for a `call` with this immediate word.

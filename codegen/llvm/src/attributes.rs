@@ -34,7 +34,8 @@ pub struct Promises {
 fn is_hint(word: &str) -> bool {
     matches!(
         word,
-        "alwaysinline"
+        "alignstack"
+            | "alwaysinline"
             | "argmemonly"
             | "cold"
             | "comdat"
@@ -82,6 +83,7 @@ fn is_amdgpu_hint(key: &str) -> bool {
         || matches!(
             key,
             "agpr-alloc"
+                | "implicitarg-num-bytes"
                 | "max-memory-clause"
                 | "max-num-workgroups"
                 | "memory-bound"
@@ -291,7 +293,7 @@ impl Parser<'_> {
 }
 
 /// Whether a denormal mode keeps denormals, if it treats results and operands alike. A kernel sets its own mode, so
-/// `dynamic` is the default.
+/// `dynamic` follows the other half, or the default.
 fn denormal_mode(key: &str, value: &str) -> Option<bool> {
     let keeps = |mode| match mode {
         "ieee" | "dynamic" | "" => Some(true),
@@ -300,7 +302,10 @@ fn denormal_mode(key: &str, value: &str) -> Option<bool> {
     };
     key.strip_prefix("denormal")?;
     let (results, operands) = value.split_once(',').unwrap_or((value, value));
-    keeps(results).filter(|keep| keeps(operands) == Some(*keep))
+    match (results, operands) {
+        ("dynamic", mode) | (mode, "dynamic") => keeps(mode),
+        _ => keeps(results).filter(|keep| keeps(operands) == Some(*keep)),
+    }
 }
 
 fn largest_workgroup(range: &str, loc: Loc) -> Result<u32> {

@@ -45,6 +45,30 @@ pub fn flags_for(op: Op, flags: u64) -> u64 {
     }
 }
 
+/// The operation for a predicate of `icmp` or `fcmp`, and whether it takes the operands the other way round.
+#[inline]
+pub fn relation(token: Token, predicate: &[u8]) -> Option<(Op, bool)> {
+    Some(match (token, predicate) {
+        (Token::Icmp, b"eq") => (Op::EQ, false),
+        (Token::Icmp, b"ne") => (Op::NE, false),
+        (Token::Icmp, [b'u', way @ (b'l' | b'g'), b't']) => (Op::ULT, *way == b'g'),
+        (Token::Icmp, [b'u', way @ (b'l' | b'g'), b'e']) => (Op::ULE, *way == b'g'),
+        (Token::Icmp, [b's', way @ (b'l' | b'g'), b't']) => (Op::SLT, *way == b'g'),
+        (Token::Icmp, [b's', way @ (b'l' | b'g'), b'e']) => (Op::SLE, *way == b'g'),
+        (Token::Fcmp, b"oeq") => (Op::FOEQ, false),
+        (Token::Fcmp, b"one") => (Op::FONE, false),
+        (Token::Fcmp, b"ueq") => (Op::FUEQ, false),
+        (Token::Fcmp, b"une") => (Op::FUNE, false),
+        (Token::Fcmp, b"ord" | b"true" | b"false") => (Op::FORD, false),
+        (Token::Fcmp, b"uno") => (Op::FUNO, false),
+        (Token::Fcmp, [b'o', way @ (b'l' | b'g'), b't']) => (Op::FOLT, *way == b'g'),
+        (Token::Fcmp, [b'o', way @ (b'l' | b'g'), b'e']) => (Op::FOLE, *way == b'g'),
+        (Token::Fcmp, [b'u', way @ (b'l' | b'g'), b't']) => (Op::FULT, *way == b'g'),
+        (Token::Fcmp, [b'u', way @ (b'l' | b'g'), b'e']) => (Op::FULE, *way == b'g'),
+        _ => return None,
+    })
+}
+
 impl<'a> Parser<'a> {
     /// Reads an instruction, and says whether it ends its block.
     pub fn instruction(&mut self) -> Result<bool> {
@@ -210,36 +234,22 @@ impl<'a> Parser<'a> {
         let flags = self.flags();
         self.at.eat_word("samesign");
         let predicate = self.at;
-        let (op, swap) = match (token, predicate.bytes()) {
-            (Token::Icmp, b"eq") => (Op::EQ, false),
-            (Token::Icmp, b"ne") => (Op::NE, false),
-            (Token::Icmp, [b'u', way @ (b'l' | b'g'), b't']) => (Op::ULT, *way == b'g'),
-            (Token::Icmp, [b'u', way @ (b'l' | b'g'), b'e']) => (Op::ULE, *way == b'g'),
-            (Token::Icmp, [b's', way @ (b'l' | b'g'), b't']) => (Op::SLT, *way == b'g'),
-            (Token::Icmp, [b's', way @ (b'l' | b'g'), b'e']) => (Op::SLE, *way == b'g'),
-            (Token::Fcmp, b"oeq") => (Op::FOEQ, false),
-            (Token::Fcmp, b"one") => (Op::FONE, false),
-            (Token::Fcmp, b"ueq") => (Op::FUEQ, false),
-            (Token::Fcmp, b"une") => (Op::FUNE, false),
-            (Token::Fcmp, b"ord" | b"true" | b"false") => (Op::FORD, false),
-            (Token::Fcmp, b"uno") => (Op::FUNO, false),
-            (Token::Fcmp, [b'o', way @ (b'l' | b'g'), b't']) => (Op::FOLT, *way == b'g'),
-            (Token::Fcmp, [b'o', way @ (b'l' | b'g'), b'e']) => (Op::FOLE, *way == b'g'),
-            (Token::Fcmp, [b'u', way @ (b'l' | b'g'), b't']) => (Op::FULT, *way == b'g'),
-            (Token::Fcmp, [b'u', way @ (b'l' | b'g'), b'e']) => (Op::FULE, *way == b'g'),
-            _ => return predicate.expected("a predicate"),
-        };
+        let Some(relation) = relation(token, predicate.bytes()) else { return predicate.expected("a predicate") };
         self.at.advance();
-        let [left, right] = self.two_operands()?;
-        let ty = Type::I1.with_lanes(self.type_of(left).lanes());
-        let value =
-            self.emit_checked(op, ty, &if swap { [right, left] } else { [left, right] }, flags_for(op, flags))?;
+        let operands = self.two_operands()?;
+        let value = self.comparison(relation, operands, flags)?;
         // The two constant predicates get their types checked as `ord`, which nothing then uses.
         Ok(match predicate.bytes() {
-            b"true" => self.uniform(ty, 1),
-            b"false" => self.uniform(ty, 0),
+            b"true" => self.uniform(self.type_of(value), 1),
+            b"false" => self.uniform(self.type_of(value), 0),
             _ => value,
         })
+    }
+
+    #[inline]
+    pub fn comparison(&mut self, (op, swap): (Op, bool), [left, right]: [Value; 2], flags: u64) -> Result<Value> {
+        let ty = Type::I1.with_lanes(self.type_of(left).lanes());
+        self.emit_checked(op, ty, &if swap { [right, left] } else { [left, right] }, flags_for(op, flags))
     }
 
     fn select(&mut self) -> Result<Definition> {

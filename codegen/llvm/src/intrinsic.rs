@@ -11,7 +11,7 @@ use self::formula::Formula;
 use self::table::{Meaning, meaning};
 use crate::aggregate::Leaves;
 use crate::cursor::Cursor;
-use crate::instruction::flags_for;
+use crate::instruction::{flags_for, relation};
 use crate::kernel::Parser;
 use crate::locals::Definition;
 use crate::token::Token;
@@ -72,11 +72,32 @@ impl Parser<'_> {
             (Meaning::Node(op, fields), _) if args.len() >= fields.len() => {
                 let (operands, constants) = args.split_at(args.len() - fields.len());
                 let imm = self.immediates(op, fields, constants, &callee)?;
-                if matches!(op, Op::BUFFER_LOAD | Op::BUFFER_STORE) {
+                if op.is_buffer_access() {
                     self.buffer_access(op, ty, operands, imm)?
                 } else {
                     self.emit_checked(op, ty, operands, imm | flags_for(op, flags))?
                 }
+            }
+            (Meaning::BufferUpdate(op, update), &[ref operands @ .., policy]) => {
+                // Bit 0 asks for the old value, which the call's use decides.
+                let policy = self.immediates(op, &[field::UPDATE_POLICY], &[policy], &callee)? & !1;
+                self.buffer_access(op, ty, operands, policy | field::RMW.named(update).unwrap_or_default())?
+            }
+            (Meaning::Update(update), &[address, _]) if ty != Type::VOID => {
+                let named = [(field::RMW, update), (field::ORDER, "seq_cst"), (field::SCOPE, "agent")];
+                let promises = field::COARSE.mask() | field::NOT_PRIVATE.mask() | field::MAY_FLUSH.mask();
+                let imm = named.iter().filter_map(|(field, name)| field.named(name)).fold(promises, |imm, it| imm | it);
+                let place = self.place_fields(Op::ATOMIC, address, ty.alignment().ilog2())?;
+                self.emit_checked(Op::ATOMIC, ty, &args, imm | place)?
+            }
+            (Meaning::Vote(token, first, predicates), &[left, right, code]) => {
+                let index = self.f.as_constant(code).and_then(|code| code.checked_sub(first));
+                let predicate = index.and_then(|index| predicates.split(' ').nth(index as usize));
+                let Some(relation) = predicate.and_then(|name| relation(token, name.as_bytes())) else {
+                    return invalid(callee.loc(), format!("`{}` needs the number of a predicate", callee.text()));
+                };
+                let holds = self.comparison(relation, [left, right], 0)?;
+                self.emit_checked(Op::BALLOT, ty, &[holds], 0)?
             }
             (Meaning::Axis(op, axis), _) => self.emit_checked(op, ty, &args, field::AXIS.of(axis))?,
             (Meaning::Reduce(op), &[ref start @ .., vector])

@@ -68,6 +68,7 @@ impl Parser<'_> {
         if self.at.string()? == "amdhsa_code_object_version" {
             self.at.expect(b',')?;
             self.module.code_object_version = match (self.at.loc(), self.next_integer()?) {
+                (_, 400) => 4,
                 (_, 500) => 5,
                 (_, 600) => 6,
                 (loc, version) => return unsupported(loc, format_args!("code object version {version}")),

@@ -4,6 +4,7 @@ pub mod atomic;
 mod copy;
 mod divide;
 pub mod linkage;
+pub mod waterfall;
 
 use wavelift_ir::{Block, Function, Loc, Node, Op, Type, Value, ValueList};
 
@@ -139,6 +140,15 @@ impl Expansion<'_> {
         });
         self.block = join;
         results.map(|value| self.f.add_param(join, self.f.nodes[value].ty, self.loc))
+    }
+
+    fn only_if<T>(&mut self, condition: Value, body: impl Fn(&mut Self) -> T) {
+        self.branch(condition, |code, holds| {
+            if holds {
+                body(code);
+            }
+            []
+        });
     }
 
     fn jump(&mut self, target: Block, args: &[Value]) {

@@ -62,7 +62,7 @@ impl Invariance {
             Op::JUMP | Op::BRIF => add(Effect::EndOfBlock),
             Op::BARRIER => add(Effect::SynchroniseWorkgroup),
             Op::CALL => add(Effect::SynchroniseBeyond),
-            Op::BUFFER_STORE => add(Effect::Write(SHARED_REGION)),
+            Op::BUFFER_STORE | Op::BUFFER_ATOMIC | Op::BUFFER_CMPXCHG => add(Effect::Write(SHARED_REGION)),
             _ if node.op == Op::FENCE || address.is_some() => {
                 let (order, volatile) = (field::ORDER.get(node.imm), field::VOLATILE.is_set(node.imm));
                 let base = address.and_then(|address| pointers.base(address));

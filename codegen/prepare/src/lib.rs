@@ -26,7 +26,7 @@ use wavelift_isa::Target;
 
 pub use link::link;
 
-use crate::expand::atomic;
+use crate::expand::{atomic, waterfall};
 
 /// Promoting a slot that holds the address of another may free that one; this many levels are followed.
 const PROMOTION_ROUNDS: usize = 4;
@@ -91,9 +91,16 @@ impl Prepare {
             editor.cfg.compute(f);
         }
 
-        self.canonical.run(f, editor);
-        self.order.run(f, editor);
-        self.uniformity.mark(f, &editor.cfg);
+        // The second round, if there is one, finds no divergent resource.
+        loop {
+            self.canonical.run(f, editor);
+            self.order.run(f, editor);
+            if !self.uniformity.mark(f, &editor.cfg) {
+                break;
+            }
+            expand::run(f, waterfall::is_wanted, waterfall::expand);
+            editor.cfg.compute(f);
+        }
         self.closer.run(f, &self.uniformity.pending, editor);
         if f.attributes.is_callable {
             arguments::add_return_address(f);

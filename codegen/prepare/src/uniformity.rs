@@ -16,13 +16,16 @@ pub struct Uniformity {
     divergent_in_last: SecondaryMap<Value, u32>,
     /// For a header: how many blocks follow the innermost divergent loop that holds it, if any does.
     after_divergent_loop: SecondaryMap<Block, u32>,
+    has_divergent_buffers: bool,
 }
 
 impl Uniformity {
-    pub fn mark(&mut self, f: &mut Function, cfg: &Cfg) {
+    /// Also marks each buffer access whose resource or scalar offset is divergent, and tells whether there is any.
+    pub fn mark(&mut self, f: &mut Function, cfg: &Cfg) -> bool {
         self.pending.reset(f, cfg);
-        if f.blocks.len() == 1 {
-            return;
+        self.has_divergent_buffers = false;
+        if f.blocks.len() == 1 && !f.insts(Block::ENTRY).iter().any(|&inst| f.nodes[inst].op.is_buffer_access()) {
+            return false;
         }
         self.divergent_in_last.clear();
         self.divergent_in_last.resize(f.nodes.len());
@@ -34,6 +37,7 @@ impl Uniformity {
                 start = end;
             }
         }
+        self.has_divergent_buffers
     }
 
     /// Tells whether the loop around `block` must be swept again.
@@ -55,7 +59,14 @@ impl Uniformity {
             }
             self.divergent_in_last[param] = extent(field::DIVERGENT.is_set(f.nodes[param].imm));
         }
-        for &inst in f.insts(block) {
+        for index in 0..f.insts(block).len() {
+            let inst = f.insts(block)[index];
+            if f.nodes[inst].op.is_buffer_access()
+                && let &[.., resource, _, scalar_offset] = f.args(inst)
+                && self.divergent_in_last[resource].max(self.divergent_in_last[scalar_offset]) >= remaining
+            {
+                self.has_divergent_buffers |= set_divergent(f, inst);
+            }
             let node = &f.nodes[inst];
             let divergent = is_source(node)
                 || f.list(node.args).iter().any(|&arg| self.divergent_in_last[arg] >= remaining)

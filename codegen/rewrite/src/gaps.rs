@@ -175,6 +175,7 @@ fn samples(field: &Field, part: u32) -> Vec<u64> {
         |names: &[&str]| (0..).zip(field.values).filter(|(_, name)| names.contains(name)).map(|(n, _)| n).collect();
     match field.name {
         "at" => vec![0, part.into()],
+        "signed-first" => vec![0, 1],
         "order" => named(&["plain", "seq_cst"]),
         "scope" => named(&["system", "workgroup"]),
         _ if field.values.is_empty() => vec![0],

@@ -123,17 +123,9 @@ impl Wave<'_> {
         };
         match args[usize::from(stores)..] {
             [resource, offset, scalar_offset] => {
-                let [resource, offset, scalar_offset] = [resource, offset, scalar_offset]
-                    .map(|arg| self.frame.registers.read_defined(arg, self.frame.active, "the address"));
-                let (resource, offset, scalar_offset) = (resource?, offset?, scalar_offset?);
-                for lane in lanes_of(self.frame.active) {
-                    let (buffer, start) =
-                        (Resource::new(resource.get(lane), self.kernel.target.family())?, offset.get(lane) as u64);
-                    if buffer.per_lane {
-                        return Err(Check::Unsupported.fault("the interpreter has no private segment buffer"));
-                    }
+                for (lane, buffer, start, scalar_offset) in self.buffers([resource, offset, scalar_offset])? {
                     for (bytes, offset) in images.of(lane).chunks_mut(DWORD).zip((start..).step_by(DWORD)) {
-                        match buffer.address(None, offset, scalar_offset.get(lane) as u32, bytes.len()) {
+                        match buffer.address(None, offset, scalar_offset, bytes.len()) {
                             Some(address) => copy(memories, Place::Global(address), lane, bytes)?,
                             None => bytes.fill(0),
                         }
@@ -168,9 +160,19 @@ impl Wave<'_> {
         if width > WIDEST {
             return Err(unknown());
         }
-        let operands: Vec<_> = args[1..].iter().map(|&arg| self.pack(arg)).collect();
         let mut old = Images::new(node.ty);
-        for (lane, place) in self.places(args[0], node.imm)? {
+        let (places, operands): (_, Vec<_>) = match *args {
+            [ref data @ .., resource, offset, scalar_offset] if node.op.is_buffer_access() => {
+                old.bytes.fill(0);
+                let in_range = |(lane, buffer, offset, scalar_offset): (_, Resource, _, _)| {
+                    Some((lane, Place::Global(buffer.address(None, offset, scalar_offset, old.size)?)))
+                };
+                let places = self.buffers([resource, offset, scalar_offset])?.into_iter().filter_map(in_range);
+                (places.collect(), data.iter().rev().map(|&arg| self.pack(arg)).collect())
+            }
+            _ => (self.places(args[0], node.imm)?, args[1..].iter().map(|&arg| self.pack(arg)).collect()),
+        };
+        for (lane, place) in places {
             let bytes = memories.write(place, self.item(lane), old.size)?;
             old.of(lane).copy_from_slice(bytes);
             let word = |images: &Images| Scalar::splat(width, images.get(lane, 0, width));
@@ -210,6 +212,18 @@ impl Wave<'_> {
     /// The number in its workgroup of a lane's work-item.
     pub fn item(&self, lane: usize) -> usize {
         (self.number * self.kernel.target.wave_size()) as usize + lane
+    }
+
+    /// Each active lane, with its resource, offset and scalar offset.
+    fn buffers(&self, operands: [Value; 3]) -> Result<Vec<(usize, Resource, u64, u32)>, Fault> {
+        let [resource, offset, scalar_offset] =
+            operands.map(|arg| self.frame.registers.read_defined(arg, self.frame.active, "the address"));
+        let (resource, offset, scalar_offset) = (resource?, offset?, scalar_offset?);
+        let buffer = |lane| match Resource::new(resource.get(lane), self.kernel.target.family())? {
+            buffer if buffer.per_lane => Err(Check::Unsupported.fault("the interpreter has no private segment buffer")),
+            buffer => Ok((lane, buffer, offset.get(lane) as u64, scalar_offset.get(lane) as u32)),
+        };
+        lanes_of(self.frame.active).map(buffer).collect()
     }
 
     /// Where each active lane's `address` leads, in an access with this immediate word.

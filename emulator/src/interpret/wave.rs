@@ -103,6 +103,7 @@ impl<'a> Wave<'a> {
                 // No wave goes on before all wait, which is one of the orders that a split barrier allows.
                 self.state = if node.op == Op::BARRIER_WAIT { State::AtBarrier } else { State::Running };
             }
+            Op::WAVE_SIZE => self.give(node.ty, |_| target.wave_size().into()),
             Op::WAVE_ID => self.give(node.ty, |_| (first_item / target.wave_size()).into()),
             // Every access is seen by all at once.
             Op::FENCE | Op::WAITCNT | Op::SETPRIO | Op::SLEEP | Op::SCHED_BARRIER => {}
@@ -134,7 +135,7 @@ impl<'a> Wave<'a> {
                 }));
             }
             Op::LOAD | Op::STORE | Op::BUFFER_LOAD | Op::BUFFER_STORE => self.transfer(memories, value)?,
-            Op::ATOMIC | Op::CMPXCHG => self.update(memories, value)?,
+            Op::ATOMIC | Op::CMPXCHG | Op::BUFFER_ATOMIC | Op::BUFFER_CMPXCHG => self.update(memories, value)?,
             Op::MEMMOVE | Op::MEMSET => self.fill(memories, value)?,
             Op::BALLOT => self.ballot(value),
             Op::READFIRSTLANE | Op::READLANE | Op::BPERMUTE | Op::PERMUTE | Op::SWIZZLE | Op::DPP | Op::PERMLANEX16 => {

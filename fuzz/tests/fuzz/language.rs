@@ -227,6 +227,23 @@ fn copies_and_flat_pointers() {
     agree(copies.chain(others.map(String::from)));
 }
 
+/// Lanes have one of four resources, and the last lanes are out of range.
+#[test]
+fn buffers_with_divergent_resources() {
+    let start = "%part = and i32 %id, 3\n%base = getelementptr [2048 x i8], ptr addrspace(1) %outs, i32 %part
+        %rsrc = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc(ptr addrspace(1) %base, i16 0, i64 480, i32 822243328)
+        %at = mul i32 %id, 8\n%on = and i32 %id, 4\n%far = mul i32 %on, 128
+        call void @llvm.amdgcn.raw.ptr.buffer.store(T %a, ptr addrspace(8) %rsrc, i32 %at, i32 %far, i32 0)";
+    let calls = ["load(", "atomic.add(T %b,", "atomic.umax(T %b,", "atomic.swap(T %b,", "atomic.cmpswap(T %b, T %a,"];
+    let body = |ty, call| {
+        let call =
+            format!("%r = call T @llvm.amdgcn.raw.ptr.buffer.{call} ptr addrspace(8) %rsrc, i32 %at, i32 %far, i32 0)");
+        on_operands(ty, ty, &format!("{start}\n{call}"))
+            .replace("%r, ptr addrspace(1) %out", "%r, ptr addrspace(1) %in")
+    };
+    agree(["i32", "i64"].into_iter().flat_map(|ty| calls.map(|call| body(ty, call))));
+}
+
 /// Each block hashes its number into an aggregate and goes to one of two others, until it runs out of steps.
 #[test]
 fn graphs_of_any_shape() {

@@ -10,6 +10,8 @@ use super::{descriptor, descriptor_symbol, target_id};
 
 /// The version of the metadata in code objects 5 and 6.
 const VERSION: [u32; 2] = [1, 2];
+/// The same in code objects of version 4.
+const OLD_VERSION: [u32; 2] = [1, 1];
 
 enum Value<'a> {
     Number(u32),
@@ -57,7 +59,10 @@ fn describe(out: &mut impl Document, module: &Module, target: &Target) {
             out.map(|out| kernel(out, f, target));
         }
         out.entry("amdhsa.target", Value::Text(&target_id(target)));
-        out.entry("amdhsa.version", Value::Numbers(&VERSION));
+        out.entry(
+            "amdhsa.version",
+            Value::Numbers(if module.code_object_version == 4 { &OLD_VERSION } else { &VERSION }),
+        );
     });
 }
 

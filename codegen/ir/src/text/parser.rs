@@ -40,9 +40,9 @@ impl<'a> Parser<'a> {
         let mut module = Module::default();
         self.end_line()?;
         if self.eat_word("code_object_version") {
-            let versions = [("5", 5), ("6", 6)];
+            let versions = [("4", 4), ("5", 5), ("6", 6)];
             let version = |text| versions.iter().find(|(name, _)| *name == text).map(|(_, version)| *version);
-            module.code_object_version = self.take(Token::Integer, "5 or 6", version)?;
+            module.code_object_version = self.take(Token::Integer, "4, 5 or 6", version)?;
             self.end_line()?;
         }
         while self.eat_word("global") {

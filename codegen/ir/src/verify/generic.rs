@@ -91,6 +91,7 @@ fn fits_widths(f: &Function, node: &Node, args: &[Value]) -> bool {
         Op::ZEXT | Op::SEXT | Op::ANYEXT | Op::FPEXT => own.bits() > arg(0).bits(),
         Op::BSWAP => own.element_bits().is_multiple_of(16),
         Op::FEXPONENT => own.element() == Type::I32,
+        Op::HW_TRIG_PREOP => own == Type::F64,
         Op::HW_FDOT2 => own == Type::F32,
         Op::HW_PACK_TOWARD_ZERO => arg(0) == Type::F32,
         Op::APERTURE => AddressSpace(field::SPACE.get(node.imm) as u8).bits() == 32,
@@ -106,13 +107,10 @@ fn fits_widths(f: &Function, node: &Node, args: &[Value]) -> bool {
         }
         Op::LOAD | Op::CMPXCHG => addresses(arg(0)),
         Op::STORE => addresses(arg(1)),
-        Op::ATOMIC => match field::RMW.values.get(field::RMW.get(node.imm) as usize) {
-            Some(&"xchg") => addresses(arg(0)),
-            Some(name) => addresses(arg(0)) && own.is_float() == name.starts_with('f') && own.kind() != Kind::Pointer,
-            None => false,
-        },
-        Op::BUFFER_LOAD => arg(0).bits() == 128,
-        Op::BUFFER_STORE => arg(1).bits() == 128,
+        Op::ATOMIC => addresses(arg(0)) && suits_update(node),
+        op if op.is_buffer_access() => {
+            arg(args.len() - 3).bits() == 128 && (op != Op::BUFFER_ATOMIC || suits_update(node))
+        }
         Op::WORKITEM_ID | Op::WORKGROUP_ID => field::AXIS.get(node.imm) < 3,
         Op::BRIF => arg(0) == Type::I1,
         Op::SWITCH => {
@@ -120,6 +118,14 @@ fn fits_widths(f: &Function, node: &Node, args: &[Value]) -> bool {
             arg(0).kind() == Kind::Int && arg(0).lanes() == 1 && args[1..].iter().all(is_case)
         }
         _ => true,
+    }
+}
+
+fn suits_update(node: &Node) -> bool {
+    match field::RMW.values.get(field::RMW.get(node.imm) as usize) {
+        Some(&"xchg") => true,
+        Some(name) => node.ty.is_float() == name.starts_with('f') && node.ty.kind() != Kind::Pointer,
+        None => false,
     }
 }
 

@@ -5,6 +5,7 @@ use wavelift_ir::{AddressSpace, Op, Type, Value};
 
 use super::formula::Formula;
 use crate::aggregate::Leaves;
+use crate::token::Token;
 
 /// A formula as a [`Meaning`]. The number of its operands is inferred.
 macro_rules! formula {
@@ -31,6 +32,12 @@ pub enum Meaning {
     Copy(Op, u64),
     /// A dot product of these parts, which are signed or not. Without that, each operand follows a flag that says.
     Dot(&'static str, Option<bool>),
+    /// An update of a buffer, with this name in `:rmw`.
+    BufferUpdate(Op, &'static str),
+    /// The `atomicrmw` that LLVM turns an older intrinsic into.
+    Update(&'static str),
+    /// The ballot of a comparison, whose predicates are numbered from here on.
+    Vote(Token, u64, &'static str),
     FloatDot,
     PackTowardZero,
     /// The first argument.
@@ -153,6 +160,7 @@ pub fn meaning(name: &str) -> Option<Meaning> {
         "amdgcn.sqrt" => plain(Op::HW_SQRT),
         "amdgcn.sin" => plain(Op::HW_SIN),
         "amdgcn.cos" => plain(Op::HW_COS),
+        "amdgcn.trig.preop" => plain(Op::HW_TRIG_PREOP),
         "amdgcn.fmul.legacy" => plain(Op::HW_MUL_LEGACY),
         "amdgcn.frexp.mant" => plain(Op::FSIGNIFICAND),
         "amdgcn.frexp.exp" => formula!(|f, [x]: [Value; 1]| [f.exponent(f.ty, x)]),
@@ -180,6 +188,7 @@ pub fn meaning(name: &str) -> Option<Meaning> {
         "amdgcn.dispatch.ptr" => plain(Op::DISPATCH_PACKET),
         "amdgcn.implicitarg.ptr" => plain(Op::IMPLICIT_ARGS),
         "amdgcn.kernarg.segment.ptr" => plain(Op::KERNARG_SEGMENT),
+        "amdgcn.wavefrontsize" => plain(Op::WAVE_SIZE),
         "amdgcn.wave.id" => plain(Op::WAVE_ID),
         "amdgcn.workgroup.id.x" => Axis(Op::WORKGROUP_ID, 0),
         "amdgcn.workgroup.id.y" => Axis(Op::WORKGROUP_ID, 1),
@@ -192,6 +201,13 @@ pub fn meaning(name: &str) -> Option<Meaning> {
         "amdgcn.raw.ptr.buffer.load" | "amdgcn.raw.buffer.load" => Node(Op::BUFFER_LOAD, &[field::POLICY]),
         "amdgcn.raw.ptr.buffer.store" | "amdgcn.raw.buffer.store" => Node(Op::BUFFER_STORE, &[field::POLICY]),
 
+        "amdgcn.global.atomic.fadd" | "amdgcn.flat.atomic.fadd" => Update("fadd"),
+        "amdgcn.global.atomic.fmax" | "amdgcn.flat.atomic.fmax" => Update("fmax"),
+        "amdgcn.global.atomic.fmin" | "amdgcn.flat.atomic.fmin" => Update("fmin"),
+        "amdgcn.global.atomic.csub" => Update("usub_sat"),
+
+        "amdgcn.icmp" => Vote(Token::Icmp, 32, "eq ne ugt uge ult ule sgt sge slt sle"),
+        "amdgcn.fcmp" => Vote(Token::Fcmp, 1, "oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une"),
         "amdgcn.ballot" => plain(Op::BALLOT),
         "amdgcn.ds.bpermute" => plain(Op::BPERMUTE),
         "amdgcn.ds.permute" => plain(Op::PERMUTE),
@@ -230,6 +246,18 @@ pub fn meaning(name: &str) -> Option<Meaning> {
         | "dbg.assign"
         | "amdgcn.sched.group.barrier"
         | "amdgcn.iglp.opt" => Nothing,
-        _ => return None,
+        _ => return buffer_update(name),
     })
+}
+
+fn buffer_update(name: &str) -> Option<Meaning> {
+    let name = name.strip_prefix("amdgcn.raw.")?;
+    let update = match name.strip_prefix("ptr.").unwrap_or(name).strip_prefix("buffer.atomic.")? {
+        "cmpswap" => return Some(Meaning::BufferUpdate(Op::BUFFER_CMPXCHG, "")),
+        "swap" => "xchg",
+        "inc" => "inc_wrap",
+        "dec" => "dec_wrap",
+        name => field::RMW.values.iter().find(|own| **own == name)?,
+    };
+    Some(Meaning::BufferUpdate(Op::BUFFER_ATOMIC, update))
 }

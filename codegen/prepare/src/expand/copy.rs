@@ -42,12 +42,7 @@ pub fn expand(code: &mut Expansion, node: Node) {
             ([next], code.test(Op::ULT, next, end))
         };
         let is_needed = code.test(Op::ULT, start, end);
-        code.branch(is_needed, |code, is_needed| {
-            if is_needed {
-                code.repeat([start], step);
-            }
-            []
-        });
+        code.only_if(is_needed, |code| code.repeat([start], step));
     }
 }
 

@@ -8,6 +8,7 @@ use wavelift_ir::{Op, Type, field};
 use super::{Lane, Operation};
 use crate::Sign::{Signed, Unsigned};
 use crate::float::{Extreme, Floats, Relation, is_in_class, split};
+use crate::machine::segment_of_two_over_pi;
 use crate::{Choice, Domain, FloatOp, Format, Function, Rounding, Word};
 
 /// One lane of the result, if the operation is one of these. `source` is the type of the first operand.
@@ -28,6 +29,7 @@ pub(super) fn lane<D: Domain>(
         Op::FCOPYSIGN => return Some(Lane::defined(from.format.with_sign(a, b.sign_bit()))),
         Op::SITOFP | Op::UITOFP => return Some(Lane::defined(from.of_integer(sign, a))),
         Op::FCLASS => return Some(Lane::defined(is_in_class(from.format, a, b))),
+        Op::HW_TRIG_PREOP => return Some(Lane::defined(segment_of_two_over_pi(from, a, b))),
         Op::FEXPONENT => return Some(Lane::defined(split(from, a).1)),
         Op::HW_FDOT2 => {
             return Some(Lane::defined(any_nan(domain, from.format, floats(Type::F16)?.dot(from, a, b, c))));

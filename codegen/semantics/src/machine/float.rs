@@ -144,7 +144,7 @@ fn multiply_add<W: Word>(floats: Floats, [a, b, c, _]: [&W; 4]) -> W {
 }
 
 /// `v_trig_preop_f64`: 53 bits of 2/pi, past those whose product with `a` is a whole number of turns.
-fn segment_of_two_over_pi<W: Word>(floats: Floats, a: W, segment: W) -> W {
+pub(crate) fn segment_of_two_over_pi<W: Word>(floats: Floats, a: W, segment: W) -> W {
     const DIGITS: u32 = 53;
     /// The greatest exponent field for which the first segment starts at the first bit.
     const FIRST_BIT_MATTERS: u32 = 1077;

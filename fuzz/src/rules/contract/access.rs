@@ -57,8 +57,8 @@ pub fn named(field: Field, name: &str) -> u64 {
 impl<D: World> Run<'_, D> {
     pub fn is_access(&self, value: Value) -> bool {
         let op = self.f.nodes[value].op;
-        let generic = [Op::LOAD, Op::STORE, Op::ATOMIC, Op::CMPXCHG, Op::BUFFER_LOAD, Op::BUFFER_STORE];
-        op.opcode().map_or(generic.contains(&op), |opcode| opcode.info().access.is_some())
+        let generic = [Op::LOAD, Op::STORE, Op::ATOMIC, Op::CMPXCHG];
+        op.opcode().map_or(generic.contains(&op) || op.is_buffer_access(), |opcode| opcode.info().access.is_some())
     }
 
     /// What a node does to memory: one access, or for a pair two.
@@ -89,10 +89,17 @@ impl<D: World> Run<'_, D> {
         let (bytes, mut fields) = (ty.bytes(), node.imm);
         let (mut address, mut buffer, mut data, mut update) = (words[0], Vec::new(), Vec::new(), None);
         match node.op {
-            Op::BUFFER_LOAD | Op::BUFFER_STORE => {
-                buffer = (0..4).map(|index| address.bits(32 * index, 32)).collect();
-                buffer.extend([words[2], self.int(node.imm)]);
-                (address, fields) = (words[1], field::SPACE.of(AddressSpace::BUFFER.0.into()));
+            op if op.is_buffer_access() => {
+                let (operands, place) = words.split_at(words.len() - 3);
+                let policy = if operands.is_empty() { node.imm } else { field::UPDATE_POLICY.get(node.imm) };
+                buffer = (0..4).map(|index| place[0].bits(32 * index, 32)).collect();
+                buffer.extend([place[2], self.int(policy)]);
+                (address, fields) = (place[1], field::SPACE.of(AddressSpace::BUFFER.0.into()));
+                if let [operand, ref expected @ ..] = *operands {
+                    fields |= node.imm & field::RMW.mask() | field::COARSE.mask();
+                    update = Some(expected.first().map_or(Update::Compute(ty), |&word| Update::Exchange(word)));
+                    data = vec![operand];
+                }
             }
             Op::ATOMIC => (data, update) = (vec![words[1]], Some(Update::Compute(ty))),
             Op::CMPXCHG => (data, update) = (vec![words[2]], Some(Update::Exchange(words[1]))),

@@ -48,6 +48,7 @@ impl<D: World> Run<'_, D> {
             Op::KERNARG_SEGMENT | Op::DISPATCH_PACKET => vec![self.handed(node.op.name(), 64)],
             Op::WORKGROUP_ID => vec![self.workgroup_id(axis)],
             Op::APERTURE => vec![self.aperture(AddressSpace(field::SPACE.get(node.imm) as u8))],
+            Op::WAVE_SIZE => vec![self.int(if self.has(Feature::Wavefrontsize32) { 32 } else { 64 }).low(32)],
             Op::WAVE_ID => vec![self.handed("wave_info", 32).bits(WAVE_ID.0, WAVE_ID.1).to_width(32)],
             Op::WORKITEM_ID => {
                 // The engine asks the hardware for every id that a kernel reads.
