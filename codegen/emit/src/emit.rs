@@ -90,8 +90,8 @@ impl Emitter {
         if !matches!(module.code_object_version, 4..=6) {
             return Err(Loc::NONE.error("only code object versions 4, 5 and 6 are supported"));
         }
-        if let Some(f) = module.functions.iter().find(|f| f.resources.implicit_args && module.code_object_version == 4)
-        {
+        let needs_version_5 = |f: &&Function| f.resources.implicit_args || f.resources.dynamic_stack;
+        if let Some(f) = module.functions.iter().find(needs_version_5).filter(|_| module.code_object_version == 4) {
             return Err(f.loc.error("hidden arguments and a stack of unknown size need code object version 5"));
         }
         self.text.clear();

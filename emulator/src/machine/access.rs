@@ -65,6 +65,8 @@ impl Access {
         let info = inst.opcode.info();
         let atomic =
             || update(info.name, shape.bytes, target.family()).ok_or_else(|| unmodelled("this atomic operation"));
+        // A buffer atomic takes its operand from the registers that it returns the old value in.
+        let is_tied_update = shape.kind == AccessKind::Atomic && info.uses.iter().any(|operand| operand.tied);
         Ok(Self {
             format: info.format,
             target: *target,
@@ -74,7 +76,7 @@ impl Access {
             address: operand(inst, Slot::Address),
             base: operand(inst, Slot::Base),
             scalar_offset: operand(inst, Slot::Offset),
-            data: [Slot::Data, Slot::SecondData].map(|slot| operand(inst, slot)),
+            data: [if is_tied_update { Slot::Dst } else { Slot::Data }, Slot::SecondData].map(|slot| operand(inst, slot)),
             offsets: match u64::from(shape.stride) {
                 0 => [field::OFFSET.get(inst.mods), 0],
                 stride => [field::OFFSET0, field::OFFSET1].map(|field| field.get(inst.mods) * stride),

@@ -92,6 +92,7 @@ impl<D: World> Run<'_, D> {
             op if op.is_buffer_access() => {
                 let (operands, place) = words.split_at(words.len() - 3);
                 let policy = if operands.is_empty() { node.imm } else { field::UPDATE_POLICY.get(node.imm) };
+                let policy = policy & !self.idle_policy_bits();
                 buffer = (0..4).map(|index| place[0].bits(32 * index, 32)).collect();
                 buffer.extend([place[2], self.int(policy)]);
                 (address, fields) = (place[1], field::SPACE.of(AddressSpace::BUFFER.0.into()));
@@ -111,6 +112,15 @@ impl<D: World> Run<'_, D> {
         Ok(Access { kind, address: address.to_width(64), bytes, fields, buffer, data, update })
     }
 
+    /// Before GFX12, `swz` only keeps accesses from being merged, and only GFX11 has `dlc`.
+    fn idle_policy_bits(&self) -> u64 {
+        match () {
+            () if self.has(Feature::HasCacheScopes) => 0,
+            () if self.has(Feature::HasGlInvalidates) => 0b1000,
+            () => 0b1100,
+        }
+    }
+
     fn machine_accesses(&mut self, value: Value, info: &Info) -> Outcome<Vec<Access<D::Word>>> {
         let node = self.f.nodes[value];
         let shape = info.access.ok_or_else(|| no_meaning(node.op))?;
@@ -121,7 +131,8 @@ impl<D: World> Run<'_, D> {
             ensure(fits, "an operand has the wrong size").map(|()| dwords)
         };
         let (vector, base, scalar) = (slot(Slot::Address)?, slot(Slot::Base)?, slot(Slot::Offset)?);
-        let (first, second) = (slot(Slot::Data)?, slot(Slot::SecondData)?);
+        let is_tied_update = shape.kind == AccessKind::Atomic && info.uses.iter().any(|operand| operand.tied);
+        let (first, second) = (slot(if is_tied_update { Slot::Dst } else { Slot::Data })?, slot(Slot::SecondData)?);
         let address_dwords = match info.format {
             Format::Smem => 0,
             Format::Flat | Format::Global if base.is_empty() => 2,
