@@ -234,6 +234,8 @@ impl Parser<'_> {
         match self.at.token {
             Token::Text => {}
             Token::Word if is_hint(self.at.text()) => return self.skip_attribute(),
+            // Nothing that could unwind is accepted.
+            Token::Word if self.at.text() == "personality" => return self.keyword(Self::ty).map(|_| self.at.advance()),
             // Every instruction is aligned to 4 bytes.
             Token::Word if self.f.attributes.is_callable && self.at.text() == "align" => {
                 let is_met = self.keyword(|this| this.at.alignment())? <= 2;

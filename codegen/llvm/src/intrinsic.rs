@@ -1,5 +1,6 @@
 //! Calls to intrinsics.
 
+mod assembly;
 mod copy;
 mod formula;
 mod table;
@@ -41,6 +42,9 @@ impl Parser<'_> {
         if self.at.token == Token::Mark(b'(') {
             self.at.skip_group(b'(', b')')?;
         }
+        if self.at.bytes() == b"asm" {
+            return self.assembly(shape);
+        }
         if self.at_function() {
             let length = (self.at.loc().0 - signature.loc().0) as usize;
             return self.call_function(
@@ -56,7 +60,7 @@ impl Parser<'_> {
             Some(Shape::Aggregate(_)) => return mistyped(&callee),
         };
         let (mut args, mut aligns) = (Leaves::new(), Leaves::new());
-        if let Meaning::Nothing = meaning {
+        if let Meaning::Nothing | Meaning::Always = meaning {
             self.at.skip_group(b'(', b')')?;
         } else {
             self.at.expect(b'(')?;
@@ -69,6 +73,7 @@ impl Parser<'_> {
         self.call_attributes(matches!(meaning, Meaning::Nothing))?;
         let value = match (meaning, &args[..]) {
             (Meaning::Nothing, _) if ty == Type::VOID => return Ok(Definition::Missing),
+            (Meaning::Always, _) if ty == Type::I1 => self.uniform(ty, 1),
             (Meaning::Node(op, fields), _) if args.len() >= fields.len() => {
                 let (operands, constants) = args.split_at(args.len() - fields.len());
                 let imm = self.immediates(op, fields, constants, &callee)?;
@@ -93,10 +98,15 @@ impl Parser<'_> {
             (Meaning::Vote(token, first, predicates), &[left, right, code]) => {
                 let index = self.f.as_constant(code).and_then(|code| code.checked_sub(first));
                 let predicate = index.and_then(|index| predicates.split(' ').nth(index as usize));
-                let Some(relation) = predicate.and_then(|name| relation(token, name.as_bytes())) else {
-                    return invalid(callee.loc(), format!("`{}` needs the number of a predicate", callee.text()));
-                };
-                let holds = self.comparison(relation, [left, right], 0)?;
+                let holds =
+                    match (predicate.and_then(|name| relation(token, name.as_bytes())), self.f.as_constant(code)) {
+                        (Some(relation), _) => self.comparison(relation, [left, right], 0)?,
+                        (None, Some(always @ (0 | 15))) if token == Token::Fcmp => {
+                            self.uniform(Type::I1, always.into())
+                        }
+                        (None, Some(_)) => self.floating(Op::POISON, Type::I1),
+                        (None, None) => return mistyped(&callee),
+                    };
                 self.emit_checked(Op::BALLOT, ty, &[holds], 0)?
             }
             (Meaning::Axis(op, axis), _) => self.emit_checked(op, ty, &args, field::AXIS.of(axis))?,
@@ -161,11 +171,8 @@ impl Parser<'_> {
 
     fn callee(&mut self) -> Result<Meaning> {
         let (loc, text) = (self.at.loc(), self.at.text());
-        let meaning = match self.at.token {
-            Token::Global => meaning(without_suffixes(self.at.name().trim_start_matches("llvm.")))
-                .map_or_else(|| unsupported(loc, format_args!("the intrinsic `{text}`")), Ok),
-            _ => unsupported(loc, "inline assembly"),
-        };
+        let meaning = meaning(without_suffixes(self.at.name().trim_start_matches("llvm.")))
+            .map_or_else(|| unsupported(loc, format_args!("the intrinsic `{text}`")), Ok);
         self.at.advance();
         meaning
     }

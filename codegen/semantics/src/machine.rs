@@ -13,6 +13,7 @@ use std::array;
 
 use wavelift_isa::{Accepts, Family, Field, FloatMode, Form, Info, Opcode, OperandInfo, ValueKind, field};
 
+pub(crate) use self::division::fix_up;
 pub(crate) use self::float::segment_of_two_over_pi;
 use self::mnemonic::{Mnemonic, Number};
 use crate::Sign::{Signed, Unsigned};

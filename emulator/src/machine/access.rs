@@ -76,7 +76,8 @@ impl Access {
             address: operand(inst, Slot::Address),
             base: operand(inst, Slot::Base),
             scalar_offset: operand(inst, Slot::Offset),
-            data: [if is_tied_update { Slot::Dst } else { Slot::Data }, Slot::SecondData].map(|slot| operand(inst, slot)),
+            data: [if is_tied_update { Slot::Dst } else { Slot::Data }, Slot::SecondData]
+                .map(|slot| operand(inst, slot)),
             offsets: match u64::from(shape.stride) {
                 0 => [field::OFFSET.get(inst.mods), 0],
                 stride => [field::OFFSET0, field::OFFSET1].map(|field| field.get(inst.mods) * stride),

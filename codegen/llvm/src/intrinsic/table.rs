@@ -38,6 +38,8 @@ pub enum Meaning {
     Update(&'static str),
     /// The ballot of a comparison, whose predicates are numbered from here on.
     Vote(Token, u64, &'static str),
+    /// True, whatever the arguments.
+    Always,
     FloatDot,
     PackTowardZero,
     /// The first argument.
@@ -161,6 +163,7 @@ pub fn meaning(name: &str) -> Option<Meaning> {
         "amdgcn.sin" => plain(Op::HW_SIN),
         "amdgcn.cos" => plain(Op::HW_COS),
         "amdgcn.trig.preop" => plain(Op::HW_TRIG_PREOP),
+        "amdgcn.div.fixup" => plain(Op::HW_DIV_FIXUP),
         "amdgcn.fmul.legacy" => plain(Op::HW_MUL_LEGACY),
         "amdgcn.frexp.mant" => plain(Op::FSIGNIFICAND),
         "amdgcn.frexp.exp" => formula!(|f, [x]: [Value; 1]| [f.exponent(f.ty, x)]),
@@ -232,6 +235,7 @@ pub fn meaning(name: &str) -> Option<Meaning> {
         "expect" | "expect.with.probability" | "launder.invariant.group" | "strip.invariant.group" | "ssa.copy" => {
             Identity
         }
+        "allow.runtime.check" | "allow.ubsan.check" => Always,
         "is.constant" => formula!(|f, _: [Value; 1]| [f.parser.uniform(Type::I1, 0)]),
         "assume"
         | "donothing"

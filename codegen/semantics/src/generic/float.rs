@@ -8,7 +8,7 @@ use wavelift_ir::{Op, Type, field};
 use super::{Lane, Operation};
 use crate::Sign::{Signed, Unsigned};
 use crate::float::{Extreme, Floats, Relation, is_in_class, split};
-use crate::machine::segment_of_two_over_pi;
+use crate::machine::{fix_up, segment_of_two_over_pi};
 use crate::{Choice, Domain, FloatOp, Format, Function, Rounding, Word};
 
 /// One lane of the result, if the operation is one of these. `source` is the type of the first operand.
@@ -134,6 +134,7 @@ fn arithmetic<D: Domain>(domain: &D, op: Op, from: Floats, to: Floats, [a, b, c]
         Op::HW_SIN => from.approximate(Function::SinTurns, a),
         Op::HW_COS => from.approximate(Function::CosTurns, a),
         Op::HW_MUL_LEGACY => from.mul_legacy(a, b),
+        Op::HW_DIV_FIXUP => fix_up(from, a, b, c),
         Op::HW_FRACT => from.fract(a),
         Op::HW_FMED3 => median(domain, from, [a, b, c]),
         _ => return None,

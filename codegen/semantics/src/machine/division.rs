@@ -69,7 +69,7 @@ pub(super) fn fma_and_unscale<W: Word>(floats: Floats, a: W, b: W, c: W, scaled:
 }
 
 /// `v_div_fixup`: the quotient with its sign, or what the special cases of division give.
-pub(super) fn fix_up<W: Word>(floats: Floats, quotient: W, denominator: W, numerator: W) -> W {
+pub(crate) fn fix_up<W: Word>(floats: Floats, quotient: W, denominator: W, numerator: W) -> W {
     let format = floats.format;
     let [quotient, denominator, numerator] = [quotient, denominator, numerator].map(|word| floats.flush(word));
     let (zero, infinity) = (|| quotient.like(0), || quotient.like(format.infinity()));

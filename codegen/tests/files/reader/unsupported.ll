@@ -6,7 +6,7 @@ define amdgpu_kernel void @k() {
   ret void
 }
 ; gives:
-;   error: 2:13: inline assembly is not supported
+;   error: 2:13: inline assembly with instructions is not supported
 
 ; run: --stop-after translate
 define amdgpu_kernel void @k() {
