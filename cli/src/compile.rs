@@ -76,6 +76,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     if let Some(directory) = &args.out_dir {
         files::make_directory(directory)?;
     }
+    args.report.as_deref().map_or(Ok(()), files::check_writable)?;
     // The bar draws itself only on a terminal.
     let progress = if jobs.len() > 1 { ProgressBar::new(jobs.len() as u64) } else { ProgressBar::hidden() };
     let compile = |text: &str| {
@@ -138,7 +139,7 @@ impl Args {
         }
     }
 
-    /// Each input with its output. No output is another's, the report's, or its own input.
+    /// Each input with its output. No output is another's, the report's, or an input.
     fn jobs(&self, emit: Emit, extension: &str) -> Result<Vec<(&Path, PathBuf)>, Failure> {
         if self.output.is_some() && self.inputs.len() > 1 {
             return Err(Failure::Usage("-o takes one input; use --out-dir for several".into()));
@@ -153,22 +154,22 @@ impl Args {
             }
         };
         let jobs: Vec<_> = self.inputs.iter().map(|input| (input.as_path(), output(input))).collect();
-        let mut writers: HashMap<&Path, &Path> =
-            self.report.iter().map(|path| (&**path, Path::new("--report"))).collect();
-        for (input, output) in &jobs {
-            if let Some(other) = writers.insert(output, input) {
-                let [other, input, output] = [other, input, output].map(Path::display);
-                return Err(Failure::Usage(format!("{other} and {input} would both write {output}")));
+        let mut writers = HashMap::new();
+        let outputs = jobs.iter().map(|(input, output)| (*input, output.as_path()));
+        for (writer, output) in self.report.iter().map(|path| (Path::new("--report"), path.as_path())).chain(outputs) {
+            if let Some(other) = writers.insert(resolve(output), writer) {
+                let [other, writer, output] = [other, writer, output].map(Path::display);
+                return Err(Failure::Usage(format!("{other} and {writer} would both write {output}")));
             }
-            if is_same_file(input, output) || self.report.as_ref().is_some_and(|report| is_same_file(input, report)) {
-                return Err(Failure::Usage(format!("an output would replace the input {}", input.display())));
-            }
+        }
+        if let Some(input) = self.inputs.iter().find(|it| !files::is_stream(it) && writers.contains_key(&resolve(it))) {
+            return Err(Failure::Usage(format!("an output would replace the input {}", input.display())));
         }
         Ok(jobs)
     }
 }
 
-/// Asks the file system only about files of one name, so that a batch pays nothing.
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    a.file_name() == b.file_name() && matches!((fs::canonicalize(a), fs::canonicalize(b)), (Ok(a), Ok(b)) if a == b)
+/// One spelling of a path, by which two names of a file are the same.
+fn resolve(path: &Path) -> PathBuf {
+    std::fs::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
 }

@@ -82,6 +82,7 @@ fn usage_errors_exit_with_2_before_anything_is_written() {
         "a.ll b.v2.ll -o a.hsaco",
         "a.ll -o ./a.ll",
         "a.ll --report a.hsaco",
+        "a.ll --report ./a.hsaco",
         "a.ll --stop-after select --emit hsaco",
         "a.ll --stop-after nothing",
         "a.ll --mattr=+nothing",
@@ -90,6 +91,12 @@ fn usage_errors_exit_with_2_before_anything_is_written() {
         assert_eq!((folder.compile(arguments).0, folder.read("a.hsaco")), (2, None), "{arguments}");
     }
     assert_eq!(folder.read("a.ll").unwrap(), GOOD.as_bytes());
+}
+
+#[test]
+fn a_report_with_nowhere_to_go_stops_the_command_before_its_output() {
+    let folder = Folder::new();
+    assert_eq!((folder.compile("a.ll --report missing/report.json").0, folder.read("a.hsaco")), (1, None));
 }
 
 #[test]

@@ -125,9 +125,13 @@ impl Pointers {
                 let step = f.as_constant(args[1]).map(|bits| (bits << unused) as i64 >> unused);
                 Origin { offset: origin.offset.zip(step).and_then(|(offset, step)| offset.checked_add(step)), ..origin }
             }),
-            Op::SPACE_CAST => self
-                .origin(f, args[0])
-                .map(|origin| Origin { space: declared_space(f, inst).unwrap_or(origin.space), ..origin }),
+            Op::SPACE_CAST => self.origin(f, args[0]).map(|origin| {
+                // Having passed through a constant pointer does not make memory constant.
+                let began_constant = origin.base.is_some_and(|base| f.nodes[base].ty.space() == AddressSpace::CONSTANT);
+                let is_global = origin.space == AddressSpace::CONSTANT && !began_constant;
+                let inferred = if is_global { AddressSpace::GLOBAL } else { origin.space };
+                Origin { space: declared_space(f, inst).unwrap_or(inferred), ..origin }
+            }),
             Op::FREEZE | Op::ASSUME_ZEROS => self.origin(f, args[0]),
             Op::SELECT => meet(self.origin(f, args[1]), self.origin(f, args[2])),
             _ => Some(Origin::somewhere_in(node.ty.space())),

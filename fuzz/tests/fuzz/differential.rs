@@ -42,6 +42,41 @@ fn compiled_arithmetic_agrees_with_the_interpreter() {
     });
 }
 
+#[test]
+fn known_corners_agree_with_the_interpreter() {
+    let frozen_phi = "%never = icmp eq i32 %n, 9
+          br i1 %never, label %set, label %join
+        set:
+          br label %join
+        join:
+          %unset = phi float [ undef, %entry ], [ 1.0, %set ]
+          %fixed = freeze float %unset
+          %bits = bitcast float %fixed to i32
+          %negative = icmp slt i32 %bits, 0
+          br i1 %negative, label %flip, label %done
+        flip:
+          %flipped = xor i32 %bits, -1
+          br label %done
+        done:
+          %positive = phi i32 [ %bits, %join ], [ %flipped, %flip ]
+          %result = lshr i32 %positive, 31";
+    let by_way_of_constant = "%constant = addrspacecast ptr addrspace(1) %out to ptr addrspace(4)
+          %flat = addrspacecast ptr addrspace(4) %constant to ptr
+          store i32 7, ptr addrspace(1) %out
+          %result = load i32, ptr %flat";
+    for body in [frozen_phi, by_way_of_constant] {
+        let text = format!(
+            "define amdgpu_kernel void @corner(ptr addrspace(1) %out, i32 %n) {{\nentry:\n{body}
+               %id = call i32 @llvm.amdgcn.workitem.id.x()
+               %own = getelementptr i32, ptr addrspace(1) %out, i32 %id
+               store i32 %result, ptr addrspace(1) %own
+               ret void\n}}"
+        );
+        let launch = Launch::new("corner", [1; 3], [64, 1, 1]).arg(Arg::zeros(256)).arg(0_u32);
+        compare(Options::new("gfx942".parse().unwrap()), &text, &launch).unwrap();
+    }
+}
+
 /// Fails with the first few seeds that go wrong, whose kernels are saved.
 fn for_seeds(name: &str, case: impl Fn(u64) -> (String, Launch)) {
     let faults = (0..crate::cases(300)).filter_map(|seed| {
