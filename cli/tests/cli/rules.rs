@@ -20,7 +20,7 @@ fn the_check_reports_each_kind_of_finding() {
         (rule hidden (lower _ (fshr i32 x y z)) (fallback) x)
         (rule nowhere (simplify (fneg _ x)) (if-feature hasMovB64) (unless-feature hasMovB64) x)
         (rule round (simplify (fceil ty (ffloor _ x))) (fceil ty (ffloor ty x)))
-        (rule undo (simplify (smax i32 x (isub _ 0 x))) (iabs i32 x))
+        (rule undo (simplify (hw_perm i32 x x 0x0001_0203)) (bswap i32 x))
         (rule opens-a-gap (legalize (ffloor f64 x)) (hw_rcp f64 (ffloor f64 (fneg f64 x))))";
     let session = Session::new(&[("my.isle", faulty), ("typo.isle", "(rule r (simplify (iadd ty x y)) (iad ty x y))")]);
     let findings =

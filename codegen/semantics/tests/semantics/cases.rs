@@ -74,6 +74,7 @@ pub fn signatures() -> Vec<(Op, Type, Vec<Type>)> {
                     Op::BSWAP => ty.bits().is_multiple_of(16),
                     Op::UMULHI | Op::SMULHI => ty.bits() <= 64,
                     Op::FLDEXP => second == Type::I32,
+                    Op::FEXPONENT => ty == Type::I32,
                     _ => true,
                 };
                 let operand = |class: &TypeClass| match class {
