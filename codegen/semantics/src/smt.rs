@@ -199,6 +199,12 @@ impl Word for Term<'_> {
         debug_assert_eq!(self.width, other.width, "the operands of {op:?} differ in width");
         match op {
             Binary::Equal if self.id == other.id => return self.constant(1, 1),
+            // A solver is slow to count bits.
+            Binary::Equal
+                if let ((Kind::Unary(Unary::CountOnes), counted), Some(1)) = (self.parts(), other.as_constant()) =>
+            {
+                return !counted[0].is(0) & (counted[0] & (counted[0] - *other)).is(0);
+            }
             Binary::Or if self.is_known_zero() => return *other,
             Binary::Or if other.is_known_zero() => return *self,
             Binary::And if self.is_known_zero() || other.is_known_zero() => return self.like(0),

@@ -105,9 +105,11 @@ fn unary(op: Unary, a: Id, width: u32) -> String {
     match op {
         Unary::Not => format!("(bvnot {a})"),
         Unary::Reverse => bits.reduce(|low, high| combine("concat", low, high)).unwrap_or_default(),
-        Unary::CountOnes => bits.fold(format!("(_ bv0 {width})"), |sum, bit| {
-            combine("bvadd", sum, format!("((_ zero_extend {}) {bit})", width - 1))
-        }),
+        Unary::CountOnes => {
+            let digits = width.ilog2() + 1;
+            let terms: String = bits.map(|bit| format!(" ((_ zero_extend {}) {bit})", digits - 1)).collect();
+            format!("((_ zero_extend {}) (bvadd (_ bv0 {digits}){terms}))", width - digits)
+        }
         Unary::LeadingZeros => {
             bits.zip((0..width).rev()).fold(format!("(_ bv{width} {width})"), |lower, (bit, zeros)| {
                 format!("(ite (= {bit} #b1) (_ bv{zeros} {width}) {lower})")
