@@ -67,8 +67,8 @@ pub(super) fn lane<D: Domain>(
     }
     let to = floats(ty)?;
     let mut bits = arithmetic(domain, op, from, to, operands)?;
-    // bf16 is computed in f32, and flushes there, before it could round up to a normal number.
-    if (source, ty.element()) == (Type::BF16, Type::BF16) && !to.keeps_denormals {
+    // bf16 is computed in f32, and flushes there, before it could round up to a normal number. Only `fma` needs f64.
+    if (source, ty.element()) == (Type::BF16, Type::BF16) && !to.keeps_denormals && op != Op::FMA {
         let singles = floats(Type::F32)?;
         operands.iter_mut().take(float_operands).for_each(|operand| *operand = from.convert(singles, *operand));
         let single = arithmetic(domain, op, singles, singles, operands)?;

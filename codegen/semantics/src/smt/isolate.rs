@@ -26,6 +26,8 @@ pub enum Detail {
 struct Unknowns<'a> {
     smt: &'a Smt,
     calls: RefCell<Vec<(Kind, Vec<Term<'a>>, Term<'a>)>>,
+    /// What ties their results together.
+    facts: RefCell<Vec<Term<'a>>>,
 }
 
 impl Smt {
@@ -38,8 +40,10 @@ impl Smt {
         detail: Detail,
     ) -> (Term<'a>, Vec<Term<'a>>) {
         let from = goal.smt.arena.borrow();
-        let (mut copies, unknowns) =
-            (SecondaryMap::<_, Option<Term>>::new(), Unknowns { smt: self, calls: RefCell::default() });
+        let (mut copies, unknowns) = (
+            SecondaryMap::<_, Option<Term>>::new(),
+            Unknowns { smt: self, calls: RefCell::default(), facts: RefCell::default() },
+        );
         for id in from.reachable(&[others, &[goal]].concat()) {
             let Node { kind, width, ref operands } = from.nodes[id];
             let operands: Vec<_> = operands.iter().filter_map(|&operand| copies[operand]).collect();
@@ -88,16 +92,23 @@ impl<'a> Unknowns<'a> {
     /// What stands for an operation, if it is costly.
     fn replace(&self, kind: Kind, width: u32, operands: &[Term<'a>]) -> Option<Term<'a>> {
         let multiply = |a, b| limb_product(a, b, || self.call(Kind::Binary(Binary::Mul), 2 * LIMB, &[a, b]));
-        let divide = |a, b| self.call(Kind::Binary(Binary::Div(Unsigned)), WIDEST, &[a, b]);
+        let times =
+            |a: Term<'a>, b: Term<'a>| if a.id < b.id { product(a, b, multiply) } else { product(b, a, multiply) };
+        let divide = |a, b| bounded_quotient(a, b, self.call(Kind::Binary(Binary::Div(Unsigned)), WIDEST, &[a, b]));
         let float =
             |format: crate::Format, any: Term<'a>| format.is_nan(any).select(any.like(format.default_nan()), any);
         Some(match (kind, operands) {
             (Kind::Binary(_), _) if width > WIDEST || operands.iter().any(|term| term.as_constant().is_some()) => {
                 return None;
             }
-            (Kind::Binary(Binary::Mul), &[a, b]) => product(a, b, multiply),
+            (Kind::Binary(Binary::Mul), &[a, b]) => times(a, b),
             (Kind::Binary(Binary::Div(sign)), &[a, b]) => quotient(sign, a, b, divide),
-            (Kind::Binary(Binary::Rem(sign)), &[a, b]) => a - product(quotient(sign, a, b, divide), b, multiply),
+            (Kind::Binary(Binary::Rem(sign)), &[a, b]) => {
+                let rest =
+                    remainder(sign, a, b, |a, b| self.call(Kind::Binary(Binary::Rem(Unsigned)), WIDEST, &[a, b]));
+                self.facts.borrow_mut().push(rest.equals(a - times(quotient(sign, a, b, divide), b)));
+                rest
+            }
             (Kind::Float(FloatOp::Equal | FloatOp::Less, _), _) => return None,
             // Such a result means something only if it fits, and then it fits the widest too.
             (Kind::Float(FloatOp::ToInt(..), format), _) if width < WIDEST => {
@@ -127,7 +138,7 @@ impl<'a> Unknowns<'a> {
         })
     }
 
-    /// `goal`, and that two calls of one operation on the same operands agree.
+    /// `goal`, the facts, and that two calls of one operation on the same operands agree.
     fn consistent(&self, mut goal: Term<'a>) -> Term<'a> {
         let calls = self.calls.borrow();
         for (index, (kind, operands, result)) in calls.iter().enumerate() {
@@ -142,7 +153,7 @@ impl<'a> Unknowns<'a> {
                 goal = goal & (!same | result.equals(*other));
             }
         }
-        goal
+        self.facts.borrow().iter().fold(goal, |goal, fact| goal & *fact)
     }
 }
 
@@ -168,6 +179,11 @@ fn product<W: Word>(a: W, b: W, multiply: impl Fn(W, W) -> W) -> W {
     parts.reduce(|sum, part| sum + part).expect("a word has a limb").low(a.width())
 }
 
+/// The unsigned `a / b`, which is no more than `a`.
+fn bounded_quotient<W: Word>(a: W, b: W, unknown: W) -> W {
+    b.is(0).select(a.like(-1), integer::min(Unsigned, unknown, a))
+}
+
 /// `a / b`, given the unsigned quotient of the widest words.
 fn quotient<W: Word>(sign: Sign, a: W, b: W, divide: impl Fn(W, W) -> W) -> W {
     let unsigned = |a: W, b: W| divide(a.to_width(WIDEST), b.to_width(WIDEST)).low(a.width());
@@ -178,6 +194,16 @@ fn quotient<W: Word>(sign: Sign, a: W, b: W, divide: impl Fn(W, W) -> W) -> W {
     (a ^ b).sign_bit().select(-magnitude, magnitude)
 }
 
+/// `a % b`, given the unsigned remainder of the widest words.
+fn remainder<W: Word>(sign: Sign, a: W, b: W, reduce: impl Fn(W, W) -> W) -> W {
+    let unsigned = |a: W, b: W| reduce(a.to_width(WIDEST), b.to_width(WIDEST)).low(a.width());
+    if sign == Unsigned {
+        return unsigned(a, b);
+    }
+    let magnitude = unsigned(integer::abs(a), integer::abs(b));
+    a.sign_bit().select(-magnitude, magnitude)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -186,7 +212,7 @@ mod tests {
     #[test]
     fn wide_and_signed_forms_follow_from_the_primitives() {
         let multiply = |a, b| limb_product(a, b, || integer::mul_wide(Unsigned, a, b));
-        let divide = |a: Scalar, b| a.binary(Binary::Div(Unsigned), &b);
+        let divide = |a: Scalar, b| bounded_quotient(a, b, a.binary(Binary::Div(Unsigned), &b));
         for width in [1, 7, 32, 33, 64, 96, 128] {
             let edges = [0, 1, 3, u128::MAX, u128::MAX - 6, 1 << (width - 1), u128::MAX / 7, u128::MAX / 12_345];
             for (a, b) in edges.iter().flat_map(|&a| edges.map(|b| (Scalar::splat(width, a), Scalar::splat(width, b))))
@@ -194,6 +220,10 @@ mod tests {
                 assert_eq!(product(a, b, multiply), a * b);
                 for sign in [Unsigned, Signed] {
                     assert_eq!(quotient(sign, a, b, divide), a.binary(Binary::Div(sign), &b));
+                    assert_eq!(
+                        remainder(sign, a, b, |a, b| a.binary(Binary::Rem(Unsigned), &b)),
+                        a.binary(Binary::Rem(sign), &b)
+                    );
                     assert_eq!(a - quotient(sign, a, b, divide) * b, a.binary(Binary::Rem(sign), &b));
                 }
             }

@@ -143,7 +143,14 @@ fn binary(op: Binary, a: Id, b: Id) -> String {
 fn float(op: FloatOp, format: Format, operands: &[Id]) -> String {
     let digits = |format: Format| format!("{} {}", format.exponent_width(), format.fraction_width() + 1);
     let floats: String = operands.iter().map(|id| format!(" ((_ to_fp {}) {id})", digits(format))).collect();
+    // z3 cannot round to an integer in some 16-bit formats. An f32 holds them exactly, and what they round to.
+    let widened = format!("((_ to_fp {}) RNE{floats})", digits(Format::F32));
+    let whole_of = if format.width() == 16 { format!(" {widened}") } else { floats.clone() };
     let (value, result) = match op {
+        FloatOp::Round(rounding) if format.width() == 16 => (
+            format!("((_ to_fp {}) RNE (fp.roundToIntegral {} {widened}))", digits(format), rounding_name(rounding)),
+            format,
+        ),
         FloatOp::Add => (format!("(fp.add RNE{floats})"), format),
         FloatOp::Mul => (format!("(fp.mul RNE{floats})"), format),
         FloatOp::Div => (format!("(fp.div RNE{floats})"), format),
@@ -156,8 +163,8 @@ fn float(op: FloatOp, format: Format, operands: &[Id]) -> String {
         FloatOp::Approximate(function) => {
             (format!("((_ to_fp {}) ({} {}))", digits(format), function_name(function, format), operands[0]), format)
         }
-        FloatOp::ToInt(Signed, width) => return format!("((_ fp.to_sbv {width}) RTZ{floats})"),
-        FloatOp::ToInt(Unsigned, width) => return format!("((_ fp.to_ubv {width}) RTZ{floats})"),
+        FloatOp::ToInt(Signed, width) => return format!("((_ fp.to_sbv {width}) RTZ{whole_of})"),
+        FloatOp::ToInt(Unsigned, width) => return format!("((_ fp.to_ubv {width}) RTZ{whole_of})"),
         FloatOp::Equal => return format!("(ite (fp.eq{floats}) #b1 #b0)"),
         FloatOp::Less => return format!("(ite (fp.lt{floats}) #b1 #b0)"),
     };
