@@ -9,6 +9,9 @@ use wavelift_fuzz::rules::{Checker, Options, Report, Verdict};
 
 use crate::{Failure, files};
 
+/// A few rules leave time for every width of each.
+const THOROUGH_SHAPES: u32 = 500;
+
 /// Compare each rule's result with its pattern on random cases
 #[derive(Debug, clap::Args)]
 pub struct FuzzArgs {
@@ -31,9 +34,9 @@ pub struct FuzzArgs {
 pub struct ProveArgs {
     #[command(flatten)]
     fuzz: FuzzArgs,
-    /// The most combinations of types and fields to prove for each rule
-    #[arg(long, default_value_t = Options::default().shapes, value_parser = clap::value_parser!(u32).range(1..))]
-    shapes: u32,
+    /// The most combinations of types and fields to prove for each rule [default: 500 with files or --rule, else 24]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    shapes: Option<u32>,
     /// How long the solver may take over one question
     #[arg(long, value_name = "SECONDS", default_value_t = Options::default().timeout.as_secs(),
         value_parser = clap::value_parser!(u64).range(1..=86_400))]
@@ -50,7 +53,9 @@ pub fn fuzz(args: &FuzzArgs) -> Result<(), Failure> {
 /// Fails if a rule is wrong or there is no solver.
 pub fn prove(args: &ProveArgs) -> Result<(), Failure> {
     let rules = super::load(&args.fuzz.files)?;
-    let options = Options { shapes: args.shapes, timeout: Duration::from_secs(args.timeout), ..args.fuzz.options() };
+    let is_all = args.fuzz.files.is_empty() && args.fuzz.only.is_empty();
+    let shapes = args.shapes.unwrap_or(if is_all { Options::default().shapes } else { THOROUGH_SHAPES });
+    let options = Options { shapes, timeout: Duration::from_secs(args.timeout), ..args.fuzz.options() };
     let reports = Checker::new(rules.program(), rules.sources()).prove(args.fuzz.chosen(&rules)?, &options);
     let reports = reports.map_err(|error| format!("error: {error}"))?;
     conclude(&reports, "proved", |verdict| matches!(verdict, Verdict::Refuted(_)))
@@ -87,6 +92,11 @@ fn conclude(reports: &[Report], passed: &str, fails: fn(&Verdict) -> bool) -> Re
         format!("rules: {all}, instances: {instances}, {passed}: {passes}, undecided: {undecided}, refuted: {refuted}");
     let lines = |reports: &[&Report], end| reports.iter().map(|report| format!("{report}{end}")).collect::<String>();
     files::print(&lines(&others, "\n"))?;
+    let samples =
+        reports.iter().filter(|report| matches!(&report.verdict, Verdict::Proved(on) if on.is_sample())).count();
+    if samples > 0 {
+        files::print(&format!("proofs that cover only a sample of their rule's shapes: {samples}\n"))?;
+    }
     if failures.is_empty() {
         Ok(files::print(&format!("{summary}\n"))?)
     } else {

@@ -47,7 +47,7 @@ pub use self::counterexample::Counterexample;
 use self::plan::Plan;
 use self::processor::Processors;
 use self::refute::Finding;
-pub use self::report::{Report, Verdict};
+pub use self::report::{Coverage, Report, Verdict};
 use self::run::Run;
 use self::search::Cases;
 use self::shape::Shape;
@@ -215,8 +215,9 @@ impl<'a> Checker<'a> {
     ) -> io::Result<Verdict> {
         let (verdict, cases) = self.fuzz_instance(plan, options.seed, share(options.cases, instances.min(CASE_SHARES)));
         let (Verdict::Passed(_), Some(solver)) = (&verdict, solver) else { return Ok(verdict) };
-        let shapes =
-            prove::varied_shapes(self, plan, cases, share(options.shapes, instances.min(SHAPE_SHARES)) as usize);
+        let mut shapes = prove::varied_shapes(self, plan, cases);
+        let found = shapes.len();
+        shapes.truncate(share(options.shapes, instances.min(SHAPE_SHARES)) as usize);
         solver.begin();
         for (case, shape) in &shapes {
             match prove::shape(self, plan, shape, solver)? {
@@ -228,7 +229,8 @@ impl<'a> Checker<'a> {
                 }
             }
         }
-        Ok(Verdict::Proved(shapes.len()))
+        let types = shapes.iter().flat_map(|(_, shape)| shape.f.nodes.values().map(|node| node.ty)).collect();
+        Ok(Verdict::Proved(Coverage { proved: shapes.len(), found, types }))
     }
 
     fn check<D: World>(&self, world: &D, plan: &Plan, shape: Shape) -> Outcome<()> {

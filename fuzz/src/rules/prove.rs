@@ -47,9 +47,9 @@ struct State<'a> {
     error: Option<io::Error>,
 }
 
-/// Up to `count` different shapes of these cases. Each row of operations and types comes once before any comes again, and
+/// The different shapes of these cases. Each row of operations and types comes once before any comes again, and
 /// first with its fewest promises. Small rows come first, since more operations around a helper only burden the solver.
-pub fn varied_shapes(checker: &Checker, plan: &Plan, cases: Vec<Case>, count: usize) -> Vec<(Case, Shape)> {
+pub fn varied_shapes(checker: &Checker, plan: &Plan, cases: Vec<Case>) -> Vec<(Case, Shape)> {
     let (mut rows, mut groups) = (FxHashMap::default(), Vec::<Vec<(Vec<u64>, Case, Shape)>>::new());
     for case in cases {
         let Some(shape) = Shape::new(checker, plan, &mut Tape::replay(&case.shape)) else { continue };
@@ -67,7 +67,7 @@ pub fn varied_shapes(checker: &Checker, plan: &Plan, cases: Vec<Case>, count: us
     let mut shapes: Vec<_> = groups.into_iter().flat_map(|group| group.into_iter().enumerate()).collect();
     let operations = |shape: &Shape| shape.f.nodes.keys().filter(|&node| !shape.f.args(node).is_empty()).count();
     shapes.sort_by_key(|(repeat, (_, _, shape))| (*repeat, operations(shape)));
-    shapes.into_iter().take(count).map(|(_, (_, case, shape))| (case, shape)).collect()
+    shapes.into_iter().map(|(_, (_, case, shape))| (case, shape)).collect()
 }
 
 /// Proves the plan's rule on every input of one shape.

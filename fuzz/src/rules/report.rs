@@ -1,14 +1,17 @@
 //! What has been found out about a rule.
 
+use std::collections::BTreeSet;
 use std::fmt;
+
+use wavelift_ir::Type;
 
 use super::Counterexample;
 
 /// How a check has ended, from the best to the worst.
 #[derive(Clone, Debug)]
 pub enum Verdict {
-    /// The solver has proved it on this many shapes.
-    Proved(usize),
+    /// The solver has proved it on these shapes.
+    Proved(Coverage),
     /// It has fired on this many cases, and was right on all.
     Passed(usize),
     /// The fuzzer finds nothing wrong, but the solver cannot decide, for this reason.
@@ -17,6 +20,24 @@ pub enum Verdict {
     Unchecked(String),
     /// It is wrong.
     Refuted(Counterexample),
+}
+
+/// The shapes that a proof holds for. It says nothing of any other.
+#[derive(Clone, Debug)]
+pub struct Coverage {
+    /// How many have been proved.
+    pub proved: usize,
+    /// How many the fuzzer has seen the rule fire on.
+    pub found: usize,
+    /// The types of the nodes of those that have been proved.
+    pub types: BTreeSet<Type>,
+}
+
+impl Coverage {
+    /// Whether it leaves out a shape that is known.
+    pub fn is_sample(&self) -> bool {
+        self.proved < self.found
+    }
 }
 
 /// The verdict on a rule as it is written, which is the worst of those on its instances.
@@ -57,7 +78,10 @@ impl Report {
     ) -> Self {
         let instances = verdicts.len();
         let worst = verdicts.reduce(|worst, next| match (&worst.1, &next.1) {
-            (Verdict::Proved(a), Verdict::Proved(b)) => (rule, Verdict::Proved(a + b)),
+            (Verdict::Proved(a), Verdict::Proved(b)) => {
+                let types = &a.types | &b.types;
+                (rule, Verdict::Proved(Coverage { proved: a.proved + b.proved, found: a.found + b.found, types }))
+            }
             (Verdict::Passed(a), Verdict::Passed(b)) => (rule, Verdict::Passed(a + b)),
             (a, b) if b.severity() > a.severity() => next,
             _ => worst,
@@ -70,8 +94,12 @@ impl Report {
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Proved(1) => write!(f, "proved on 1 shape"),
-            Self::Proved(shapes) => write!(f, "proved on {shapes} shapes"),
+            Self::Proved(coverage @ Coverage { proved, found, types }) if coverage.is_sample() => {
+                let types: Vec<_> = types.iter().filter(|ty| **ty != Type::VOID).map(Type::to_string).collect();
+                write!(f, "proved on a sample, {proved} of the {found} shapes found, over {}", types.join(" "))
+            }
+            Self::Proved(Coverage { proved: 1, .. }) => write!(f, "proved on the one shape found"),
+            Self::Proved(Coverage { proved, .. }) => write!(f, "proved on all {proved} shapes found"),
             Self::Passed(cases) => write!(f, "passed {cases} cases"),
             Self::Unproved(reason) => write!(f, "unproved: {reason}"),
             Self::Unchecked(reason) => write!(f, "unchecked: {reason}"),

@@ -14,11 +14,13 @@ use super::shape::Shape;
 use super::tape::Tape;
 use super::values::Numbers;
 use super::world::{Outcome, Stop};
-use super::{Case, Checker};
+use super::{Case, Checker, types};
 
 /// How many attempts may fail before a rule counts as one that never fires.
 pub const PATIENCE: u32 = 200_000;
 const SHRINK_LIMIT: u32 = 20_000;
+const SWEPT_WIDTH: u32 = 64;
+const CASES_PER_WIDTH: usize = 4;
 
 /// The cases of one rule instance.
 pub struct Cases<'a> {
@@ -41,6 +43,32 @@ impl<'a> Cases<'a> {
             if self.found.borrow().last().is_some_and(|(_, outcome)| outcome.is_err()) {
                 return Some(self.shrink(&mut runner, tree.current()));
             }
+        }
+        self.sweep_widths(runner.rng()).map(|case| self.shrink(&mut runner, case))
+    }
+
+    /// Puts every width in the place of each integer type of the smallest case, since a rule may be wrong for just one.
+    fn sweep_widths(&self, rng: &mut TestRng) -> Option<Case> {
+        let widths = |case: &Case| {
+            let mut tape = Tape::replay(&case.shape);
+            Shape::new(self.checker, self.plan, &mut tape).map_or(Vec::new(), |_| tape.widths)
+        };
+        let mut found = self.found.borrow_mut();
+        let mut smallest: Vec<_> = found.iter().map(|(case, _)| case).collect();
+        smallest.sort_by_key(|case| case.shape.len());
+        let (mut base, positions) =
+            smallest.into_iter().map(|case| (case.clone(), widths(case))).find(|(_, at)| !at.is_empty())?;
+        for position in positions {
+            let own = base.shape[position];
+            for bits in (1..=SWEPT_WIDTH).flat_map(|bits| [bits; CASES_PER_WIDTH]) {
+                base.shape[position] = types::width_choice(bits);
+                match self.attempt(&base, Some((rng, [0.0, 1.0]))) {
+                    (_, Err(Stop::Unfit)) => {}
+                    (case, Err(_)) => return Some(case),
+                    passed => found.push(passed),
+                }
+            }
+            base.shape[position] = own;
         }
         None
     }

@@ -49,6 +49,7 @@ struct Builder<'a, 't> {
     checker: &'a Checker<'a>,
     tape: &'a mut Tape<'t>,
     helpers: &'a [&'a Pattern],
+    dictionary: &'a [u64],
     /// Whether promises that the patterns leave out are made too.
     promises: bool,
     shape: Shape,
@@ -63,8 +64,10 @@ impl Shape {
         let shape = Self { rule: context.rule, f, roots: Vec::new(), open_constants: Vec::new() };
         // A node that promises less is harder to refine, but some are legal only with a promise.
         let promises = context.entry == Entry::Lower && tape.chance(0.3);
-        let (mut builder, mut scope) =
-            (Builder { checker, tape, helpers: &context.helpers, promises, shape }, Scope::default());
+        let (mut builder, mut scope) = (
+            Builder { checker, tape, helpers: &context.helpers, dictionary: &plan.dictionary, promises, shape },
+            Scope::default(),
+        );
         let parameters = rule.patterns.iter().zip(&checker.program[rule.term].parameters);
         for (pattern, _) in parameters.filter(|(_, parameter)| parameter.sort == Sort::Value) {
             let root = builder.root(&mut scope, context.entry, pattern)?;
@@ -144,7 +147,7 @@ impl Builder<'_, '_> {
                 return Some(value);
             }
         }
-        let ty = wanted.or_else(|| types::of_class(self.tape, TypeClass::Any, None))?;
+        let ty = wanted.or_else(|| types::of_class(self.tape, TypeClass::Any, None, self.dictionary))?;
         Some(self.shape.f.make(Op::PARAM, ty, &[], 0, Loc::default()))
     }
 
@@ -160,7 +163,7 @@ impl Builder<'_, '_> {
             return self.machine_node(scope, op, demands);
         }
         let (class, fixed) = (op.generic()?.result, self.fixed_type(scope, demands));
-        let mut ty = fixed.or(wanted).or_else(|| types::of_class(self.tape, class, None))?;
+        let mut ty = fixed.or(wanted).or_else(|| types::of_class(self.tape, class, None, self.dictionary))?;
         if op == Op::CONST {
             ty = constant_type(ty)?;
         }
@@ -201,16 +204,15 @@ impl Builder<'_, '_> {
             let wanted = match (class, self.fixed_type(scope, &demands)) {
                 (_, Some(fixed)) => fixed,
                 (TypeClass::Same, _) => ty,
-                (TypeClass::Address, _) if op.fields().contains(&field::POLICY) => {
+                (TypeClass::Address, _) if !op.fields().contains(&field::SPACE) => {
                     Type::int(AddressSpace::BUFFER.bits())
                 }
                 (TypeClass::Address, _) => Type::int(AddressSpace(field::SPACE.get(imm) as u8).bits()),
                 (TypeClass::Cond, _) => Type::I1.with_lanes(self.tape.pick(&[1, ty.lanes()])?),
-                (TypeClass::Int2 | TypeClass::Float2 | TypeClass::Any2, _) => {
-                    *second.insert(second.or_else(|| types::of_class(self.tape, class, Some(ty.lanes())))?)
-                }
+                (TypeClass::Int2 | TypeClass::Float2 | TypeClass::Any2, _) => *second
+                    .insert(second.or_else(|| types::of_class(self.tape, class, Some(ty.lanes()), self.dictionary))?),
                 _ if op == Op::CONCAT => types::of_width(self.tape, (ty.bits() / count as u32).max(1))?,
-                _ => types::of_class(self.tape, class, None)?,
+                _ => types::of_class(self.tape, class, None, self.dictionary)?,
             };
             args.push(self.value(scope, &demands, Some(wanted))?);
         }

@@ -10,17 +10,19 @@ pub struct Tape<'a> {
     noise: Option<(&'a mut TestRng, f64)>,
     /// The choices made so far.
     pub taken: Vec<u128>,
+    /// The positions of those that are the widths of integers.
+    pub widths: Vec<usize>,
 }
 
 impl<'a> Tape<'a> {
     /// Repeats these choices.
     pub fn replay(given: &'a [u128]) -> Self {
-        Self { given, noise: None, taken: Vec::new() }
+        Self { given, noise: None, taken: Vec::new(), widths: Vec::new() }
     }
 
     /// Repeats these choices, but makes each anew with this chance.
     pub fn vary(given: &'a [u128], rng: &'a mut TestRng, chance: f64) -> Self {
-        Self { given, noise: Some((rng, chance)), taken: Vec::new() }
+        Self { given, noise: Some((rng, chance)), taken: Vec::new(), widths: Vec::new() }
     }
 
     /// The next choice. `fit` brings a number into range, and `fresh` makes a new one after seeing those so far.

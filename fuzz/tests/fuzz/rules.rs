@@ -137,6 +137,18 @@ fn an_approximation_is_never_proved() {
 }
 
 #[test]
+fn a_fault_at_odd_widths_is_found() {
+    let past_a_half = numbered(["(simplify (lshr i32 (zext _ x) 16)) (if (< (width x) 24)) (const i32 0)"]);
+    assert_all(&fuzz(&past_a_half), is_refuted);
+    // The product keeps the width from being one of the numbers that the rule names.
+    let body = |bits: u32| {
+        let amount = format!("(if (== (* 200 (bits ty)) {}) 2 1)", 200 * bits);
+        format!("(simplify (iadd ty x x)) (if (&& (is-word ty) (!= ty i1))) (shl ty x {amount})")
+    };
+    assert_all(&fuzz(&numbered([3, 19, 41, 63].map(body).iter().map(String::as_str))), is_refuted);
+}
+
+#[test]
 fn a_rule_that_cannot_fire_fails() {
     let rules = load(
         "(rule impossible (simplify (iadd i32 x y)) (if (== (width x) 33)) x)
