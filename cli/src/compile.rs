@@ -171,5 +171,5 @@ impl Args {
 
 /// One spelling of a path, by which two names of a file are the same.
 fn resolve(path: &Path) -> PathBuf {
-    std::fs::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
+    fs::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
 }
