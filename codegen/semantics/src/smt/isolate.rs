@@ -91,10 +91,13 @@ impl Term<'_> {
 impl<'a> Unknowns<'a> {
     /// What stands for an operation, if it is costly.
     fn replace(&self, kind: Kind, width: u32, operands: &[Term<'a>]) -> Option<Term<'a>> {
-        let multiply = |a, b| limb_product(a, b, || self.call(Kind::Binary(Binary::Mul), 2 * LIMB, &[a, b]));
+        let multiply = |a: Term<'a>, b: Term<'a>| match a.is_known_zero() || b.is_known_zero() {
+            true => a.constant(2 * LIMB, 0),
+            false => self.bounded(Binary::Mul, 2 * LIMB, [a, b], limb_product),
+        };
         let times =
             |a: Term<'a>, b: Term<'a>| if a.id < b.id { product(a, b, multiply) } else { product(b, a, multiply) };
-        let divide = |a, b| bounded_quotient(a, b, self.call(Kind::Binary(Binary::Div(Unsigned)), WIDEST, &[a, b]));
+        let divide = |a, b| self.bounded(Binary::Div(Unsigned), WIDEST, [a, b], bounded_quotient);
         let float =
             |format: crate::Format, any: Term<'a>| format.is_nan(any).select(any.like(format.default_nan()), any);
         Some(match (kind, operands) {
@@ -106,7 +109,8 @@ impl<'a> Unknowns<'a> {
             (Kind::Binary(Binary::Rem(sign)), &[a, b]) => {
                 let rest =
                     remainder(sign, a, b, |a, b| self.call(Kind::Binary(Binary::Rem(Unsigned)), WIDEST, &[a, b]));
-                self.facts.borrow_mut().push(rest.equals(a - times(quotient(sign, a, b, divide), b)));
+                let fact = rest.equals(a - times(quotient(sign, a, b, divide), b));
+                self.facts.borrow_mut().push(fact);
                 rest
             }
             (Kind::Float(FloatOp::Equal | FloatOp::Less, _), _) => return None,
@@ -115,8 +119,8 @@ impl<'a> Unknowns<'a> {
                 self.call(Kind::Float(FloatOp::ToInt(Signed, WIDEST), format), WIDEST, operands).low(width)
             }
             (Kind::Float(FloatOp::ToInt(..), _), _) => self.call(kind, width, operands),
-            (Kind::Float(FloatOp::FromInt(sign), format), &[a]) if a.width < WIDEST => {
-                self.call(Kind::Float(FloatOp::FromInt(Signed), format), width, &[a.extend(sign, WIDEST)])
+            (Kind::Float(FloatOp::FromInt(sign), format), &[a]) if a.width <= WIDEST => {
+                self.call(Kind::Float(FloatOp::FromInt(Signed), format), width, &[a.extend(sign, WIDEST + 1)])
             }
             // A float operation has only one NaN.
             (Kind::Float(FloatOp::Convert(format), _) | Kind::Float(_, format), _) => {
@@ -124,6 +128,19 @@ impl<'a> Unknowns<'a> {
             }
             _ => return None,
         })
+    }
+
+    /// An unknown result that `bound` leaves as it is.
+    fn bounded(
+        &self,
+        op: Binary,
+        width: u32,
+        [a, b]: [Term<'a>; 2],
+        bound: fn(Term<'a>, Term<'a>, Term<'a>) -> Term<'a>,
+    ) -> Term<'a> {
+        let result = self.call(Kind::Binary(op), width, &[a, b]);
+        self.facts.borrow_mut().push(result.equals(bound(a, b, result)));
+        result
     }
 
     fn call(&self, kind: Kind, width: u32, operands: &[Term<'a>]) -> Term<'a> {
@@ -158,12 +175,9 @@ impl<'a> Unknowns<'a> {
 }
 
 /// The full product of two limbs, with what carries and extensions need to know of it spelt out.
-fn limb_product<W: Word>(a: W, b: W, unknown: impl FnOnce() -> W) -> W {
-    if a.is_known_zero() || b.is_known_zero() {
-        return a.constant(2 * LIMB, 0);
-    }
+fn limb_product<W: Word>(a: W, b: W, unknown: W) -> W {
     let times_ones = |limb: W| limb.like(0).below(limb) - limb.to_width(2 * LIMB);
-    let bounded = integer::min(Unsigned, unknown(), times_ones(a.like(-1)));
+    let bounded = integer::min(Unsigned, unknown, times_ones(a.like(-1)));
     let product = a.is(-1).select(times_ones(b), b.is(-1).select(times_ones(a), bounded));
     (a.is(0) | b.is(0)).select(product.like(0), product)
 }
@@ -211,7 +225,7 @@ mod tests {
 
     #[test]
     fn wide_and_signed_forms_follow_from_the_primitives() {
-        let multiply = |a, b| limb_product(a, b, || integer::mul_wide(Unsigned, a, b));
+        let multiply = |a, b| limb_product(a, b, integer::mul_wide(Unsigned, a, b));
         let divide = |a: Scalar, b| bounded_quotient(a, b, a.binary(Binary::Div(Unsigned), &b));
         for width in [1, 7, 32, 33, 64, 96, 128] {
             let edges = [0, 1, 3, u128::MAX, u128::MAX - 6, 1 << (width - 1), u128::MAX / 7, u128::MAX / 12_345];
