@@ -10,7 +10,7 @@ const FORM_LIMIT: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Logos)]
 #[logos(skip r"[ \t\r\n\u{feff}]+")]
-#[logos(skip(r";[^\n]*", allow_greedy = true))]
+#[logos(skip(r";[^\r\n]*", allow_greedy = true))]
 pub enum Token<'a> {
     #[token("(")]
     Open,
