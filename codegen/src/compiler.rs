@@ -10,7 +10,7 @@ use wavelift_llvm::Reader;
 use crate::pipeline::Pipeline;
 use crate::source::is_wavelift_ir;
 use crate::timings::time;
-use crate::{Emit, Error, Options, Result, Stage, Target, Timings};
+use crate::{Emit, Error, OptLevel, Options, Result, Stage, Target, Timings};
 
 /// A compiler for one target. The same input always gives the same bytes, whatever it has compiled or refused before.
 ///
@@ -103,6 +103,9 @@ impl Compiler {
 
     pub(crate) fn compile_sound(&mut self, mut module: Module, emit: Emit) -> wavelift_ir::Result<Compiled> {
         if self.options.stop_after > Stage::Translate {
+            if self.options.level > OptLevel::O0 {
+                wavelift_prepare::inline(&mut module, &self.options.target);
+            }
             wavelift_prepare::link(&mut module, &self.options.target)?;
         }
         for f in &mut module.functions {

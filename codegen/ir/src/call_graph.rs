@@ -53,6 +53,11 @@ impl CallGraph {
         &self.callees[caller]
     }
 
+    /// Every function, with callees before their callers except on a cycle.
+    pub fn callees_first(&self) -> &[usize] {
+        &self.order
+    }
+
     /// Every call by name, with those of a callee before those of its callers except on a cycle.
     pub fn calls(&self) -> impl Iterator<Item = (usize, Callee)> {
         self.order.iter().flat_map(|&caller| self.callees[caller].iter().map(move |&callee| (caller, callee)))

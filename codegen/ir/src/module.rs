@@ -160,6 +160,10 @@ pub struct Attributes {
     pub is_callable: bool,
     /// Whether it is called by the graphics convention, and not by the standard one.
     pub graphics_convention: bool,
+    /// Whether it asks to be inlined. Every definition that the linker may put in its place must then mean the same.
+    pub always_inline: bool,
+    /// Whether it must not be inlined.
+    pub never_inline: bool,
     /// The bytes of a function's arguments that come on the stack.
     pub stack_argument_bytes: u32,
     /// A bit for each of [`SERVICES`](wavelift_isa::abi::SERVICES) that it does without.
@@ -254,6 +258,8 @@ impl Default for Attributes {
             wave_size: 0,
             is_callable: false,
             graphics_convention: false,
+            always_inline: false,
+            never_inline: false,
             stack_argument_bytes: 0,
             unused_services: 0,
             lds_kernel_id: None,

@@ -86,7 +86,11 @@ fn is_hint(word: &str) -> bool {
     )
 }
 
-/// The same for an attribute that starts with `amdgpu-`.
+fn forbids_inlining(word: &str) -> bool {
+    matches!(word, "noinline" | "noduplicate" | "optnone")
+}
+
+/// As [`is_hint`], for an attribute that starts with `amdgpu-`.
 fn is_amdgpu_hint(key: &str) -> bool {
     matches!(
         key,
@@ -195,6 +199,51 @@ impl Parser<'_> {
         Ok(promises)
     }
 
+    /// Whether the attributes that follow the arguments of a call forbid inlining it. It reads nothing.
+    pub fn is_call_kept(&mut self) -> Result<bool> {
+        let (back, mut is_kept) = (self.at, false);
+        loop {
+            match self.at.token {
+                Token::Group(number) => is_kept |= self.group_forbids_inlining(number)?,
+                Token::Word if is_hint(self.at.text()) => {
+                    is_kept |= forbids_inlining(self.at.text());
+                    self.skip_attribute()?;
+                }
+                _ => break,
+            }
+        }
+        self.at = back;
+        Ok(is_kept)
+    }
+
+    /// Takes the number of a group. Many calls share one, which is read once.
+    fn group_forbids_inlining(&mut self, number: u32) -> Result<bool> {
+        if let Some(&forbids) = self.call_groups.get(&number) {
+            return self.keyword(|_| Ok(forbids));
+        }
+        let mut forbids = false;
+        self.attribute_group(number, |this| {
+            forbids |= forbids_inlining(this.at.text());
+            if this.at.token == Token::End { this.at.expected("an attribute") } else { this.keyword(|_| Ok(())) }
+        })?;
+        Ok(*self.call_groups.entry(number).or_insert(forbids))
+    }
+
+    /// Takes the number of a group, and has `read` take what that holds. As in LLVM, one that is not defined is empty.
+    fn attribute_group(&mut self, number: u32, mut read: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        if let Some(&loc) = self.outline.attribute_groups.get(&number) {
+            self.visit(loc, |this| {
+                this.at.expect(b'{')?;
+                while !this.at.eat_mark(b'}') {
+                    read(this)?;
+                }
+                Ok(())
+            })?;
+        }
+        self.at.advance();
+        Ok(())
+    }
+
     /// Reads what follows the arguments of a call.
     pub fn call_attributes(&mut self, is_hint_call: bool) -> Result<()> {
         loop {
@@ -218,19 +267,7 @@ impl Parser<'_> {
         while !self.at.eat_mark(b'{') {
             match self.at.token {
                 Token::Metadata => self.kernel_attachment()?,
-                Token::Group(number) => {
-                    // As in LLVM, a group that is not defined is empty.
-                    if let Some(&loc) = self.outline.attribute_groups.get(&number) {
-                        self.visit(loc, |this| {
-                            this.at.expect(b'{')?;
-                            while !this.at.eat_mark(b'}') {
-                                this.kernel_attribute(&mut denormals)?;
-                            }
-                            Ok(())
-                        })?;
-                    }
-                    self.at.advance();
-                }
+                Token::Group(number) => self.attribute_group(number, |this| this.kernel_attribute(&mut denormals))?,
                 _ => self.kernel_attribute(&mut denormals)?,
             }
         }
@@ -248,7 +285,12 @@ impl Parser<'_> {
         let (loc, owner) = (self.at.loc(), if self.f.attributes.is_callable { "function" } else { "kernel" });
         match self.at.token {
             Token::Text => {}
-            Token::Word if is_hint(self.at.text()) => return self.skip_attribute(),
+            Token::Word if is_hint(self.at.text()) => {
+                let attributes = &mut self.f.attributes;
+                attributes.always_inline |= attributes.is_callable && self.at.text() == "alwaysinline";
+                attributes.never_inline |= attributes.is_callable && forbids_inlining(self.at.text());
+                return self.skip_attribute();
+            }
             // Nothing that could unwind is accepted.
             Token::Word if self.at.text() == "personality" => return self.keyword(Self::ty).map(|_| self.at.advance()),
             Token::Word if self.at.text() == "section" => return self.section(),

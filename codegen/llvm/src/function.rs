@@ -88,6 +88,8 @@ struct Outgoing {
 impl<'a> Parser<'a> {
     /// Reads from the linkage of a function into its body.
     pub fn function_header(&mut self) -> Result<()> {
+        // The linker may replace it by a function that does something else.
+        self.f.attributes.never_inline = matches!(self.at.text(), "weak" | "linkonce");
         while self.eat_linkage() {}
         let result @ Promises { extension, convention, .. } = self.value_attributes()?;
         let shape = if self.at.eat_word("void") { None } else { Some(self.shape()?) };
@@ -221,6 +223,7 @@ impl<'a> Parser<'a> {
             let (shape, promises) = (self.shape()?, self.value_attributes()?);
             arguments.push(Actual { shape, promises, leaves: self.leaves(shape)? });
         }
+        let is_kept = self.is_call_kept()?;
         self.call_attributes(false)?;
         if let Some(named) = named {
             let unnamed = arguments.split_off(arguments.len().min(named + slot.iter().len()));
@@ -240,6 +243,7 @@ impl<'a> Parser<'a> {
             &operands,
             field::SCALARS.of(places.sgprs.into())
                 | field::VECTORS.of(places.vgprs.into())
+                | field::NOINLINE.of(is_kept.into())
                 | field::GRAPHICS.of((places.convention == Convention::Graphics).into()),
         );
         let (Some(shape), mut lanes) = (shape, 0..) else { return Ok(Definition::Missing) };

@@ -48,6 +48,8 @@ pub struct Parser<'a> {
     pub aggregates: &'a mut Aggregates,
     pub named_types: FxHashMap<&'a str, Shape>,
     pub globals: FxHashMap<&'a str, Global>,
+    /// For each attribute group that a call has named: whether it forbids inlining.
+    pub call_groups: FxHashMap<u32, bool>,
     /// The globals that have been named and not yet read to their end.
     pub unread: VecDeque<Rest>,
     pub returns: Returns,
@@ -82,6 +84,7 @@ impl<'a> Parser<'a> {
             aggregates,
             named_types: FxHashMap::default(),
             globals: FxHashMap::default(),
+            call_groups: FxHashMap::default(),
             unread: VecDeque::new(),
             returns: Returns::default(),
             pixel_inputs: Vec::new(),

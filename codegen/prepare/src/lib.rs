@@ -10,6 +10,7 @@ mod edit;
 mod erase;
 mod expand;
 mod fat;
+mod inline;
 mod invariant;
 mod irreducible;
 mod layout;
@@ -28,6 +29,7 @@ use cranelift_entity::PrimaryMap;
 use wavelift_ir::{Function, Global, GlobalData, Result, Stage};
 use wavelift_isa::Target;
 
+pub use inline::inline;
 pub use link::link;
 pub use specialize::specialize;
 

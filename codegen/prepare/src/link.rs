@@ -79,16 +79,16 @@ fn check_runtime(f: &Function, target: &Target) -> Result<()> {
     Err(f.loc.error(fault))
 }
 
-fn nodes(f: &Function) -> impl Iterator<Item = Value> {
+pub fn nodes(f: &Function) -> impl Iterator<Item = Value> {
     f.blocks.keys().flat_map(|block| f.insts(block)).copied()
 }
 
-fn calls(f: &Function) -> impl Iterator<Item = Value> {
+pub fn calls(f: &Function) -> impl Iterator<Item = Value> {
     nodes(f).filter(|&inst| f.nodes[inst].op == Op::CALL)
 }
 
 /// What an address names, if a call to it is direct.
-fn callee(f: &Function, address: Value) -> Option<Global> {
+pub fn callee(f: &Function, address: Value) -> Option<Global> {
     let node = &f.nodes[address];
     (node.op == Op::GLOBAL).then(|| Global::from_u32(field::INDEX.get(node.imm) as u32))
 }

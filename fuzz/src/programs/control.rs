@@ -262,7 +262,8 @@ impl Writer {
         let Some(returns) = self.body.returns else { return };
         let blocks = self.finish_function();
         let (caller, call, head) = self.callers.pop().expect("a function that returns a value has a caller");
-        self.functions += &format!("define internal {head}) #0 {{\n{blocks}}}\n\n");
+        let inlining = self.random.pick(&["noinline", "noinline", "alwaysinline", ""]);
+        self.functions += &format!("define internal {head}) {inlining} #0 {{\n{blocks}}}\n\n");
         self.body = caller;
         let result = define!(self, "call {call})");
         self.keep(returns, result, false);

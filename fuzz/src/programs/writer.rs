@@ -149,7 +149,7 @@ pub fn write(machine: Machine, style: u64, steps: &[u64]) -> Program {
         "target triple = \"amdgcn-amd-amdhsa\"\n%record = type [{record_bytes} x i8]\n\
          @lds = internal addrspace(3) global [{workitems} x [{AREA_BYTES} x i8]] poison, align 16\n\n{functions}\
          define amdgpu_kernel void @random({}) #0 {{\n{kernel}}}\n\n\
-         attributes #0 = {{ convergent noinline \"amdgpu-flat-work-group-size\"=\"1,128\" \
+         attributes #0 = {{ convergent \"amdgpu-flat-work-group-size\"=\"1,128\" \
          \"denormal-fp-math-f32\"=\"{denormals},{denormals}\" \"amdgpu-ieee\"=\"{ieee}\" \"amdgpu-dx10-clamp\"=\"{clamps_nan}\" }}\n",
         PARAMETERS.replace("%in", "noalias readonly %in")
     );

@@ -87,7 +87,7 @@ fn a_kernel_lists_the_services_that_it_does_not_disclaim() {
 
 #[test]
 fn a_function_knows_its_return_address_and_aligns_what_it_is_given() {
-    let text = "define internal i32 @f(i32 %x, ptr addrspace(5) byval(i32) align 256 %copy, ...) {\n\
+    let text = "define internal i32 @f(i32 %x, ptr addrspace(5) byval(i32) align 256 %copy, ...) alwaysinline {\n\
         %list = alloca ptr, addrspace(5)\ncall void @llvm.va_start.p5(ptr addrspace(5) %list)\n\
         %skipped = va_arg ptr addrspace(5) %list, i16\n%unnamed = va_arg ptr addrspace(5) %list, i32\n\
         %back = call ptr @llvm.returnaddress(i32 0)\n%target = load i32, ptr %back\n%outer = call ptr @llvm.returnaddress(i32 1)\n\
@@ -130,6 +130,23 @@ fn calls_within_a_module_give_the_right_results() {
 }
 
 #[test]
+fn inlined_calls_give_the_same_results() {
+    let marked = |line: &str| match line.strip_suffix(" {") {
+        Some(head) if head.starts_with("define") => format!("{head} alwaysinline {{\n"),
+        _ => format!("{line}\n"),
+    };
+    let text: String = whole().lines().map(marked).collect();
+    for processor in PROCESSORS {
+        check_caller(&compile(&text, options(processor), Emit::CodeObject), processor);
+    }
+    let calls = |text: &str| {
+        let listing = String::from_utf8(compile(text, options("gfx942"), Emit::Assembly)).unwrap();
+        listing.matches("s_swappc_b64").count()
+    };
+    assert!(calls(&text) + 5 <= calls(&whole()));
+}
+
+#[test]
 fn the_text_of_every_stage_compiles_to_code_that_works() {
     for (stop_after, name) in Stage::ALL {
         let text = compile(&whole(), Options { stop_after, ..options("gfx942") }, Emit::Ir);
@@ -147,7 +164,7 @@ fn crowded_function(name: &str, callee: &str) -> String {
         let _ = writeln!(after, "%t{n} = add i32 %r{n}, %v{n}\n%r{} = xor i32 %t{n}, %s{n}", n + 1);
     }
     format!(
-        "define internal i32 @{name}(i32 %x) {{\nentry:\n%slot = alloca i32, addrspace(5)\n{before}%odd = trunc i32 %x to i1\n\
+        "define internal i32 @{name}(i32 %x) noinline {{\nentry:\n%slot = alloca i32, addrspace(5)\n{before}%odd = trunc i32 %x to i1\n\
          br i1 %odd, label %call, label %join\ncall:\n%half = lshr i32 %x, 1\n%y = call i32 @{callee}(i32 %half)\nbr label %join\n\
          join:\n%r0 = phi i32 [%y, %call], [0, %entry]\n{after}ret i32 %r{COUNT}\n}}\n"
     )
@@ -159,7 +176,7 @@ const COUNT: u32 = 70;
 #[test]
 fn values_outlive_calls_in_saved_registers_and_on_the_stack() {
     let ends = "@shared = addrspace(3) global i32 poison\n@own = addrspace(3) global i32 poison\n\
-        define internal i32 @leaf(i32 %x) {\n%y = load i32, ptr addrspace(3) @shared\n%r = add i32 %x, %y\nret i32 %r\n}\n\
+        define internal i32 @leaf(i32 %x) noinline {\n%y = load i32, ptr addrspace(3) @shared\n%r = add i32 %x, %y\nret i32 %r\n}\n\
         define amdgpu_kernel void @k(ptr addrspace(1) %out) {\nstore i32 9, ptr addrspace(3) @shared\n\
         store volatile i32 1, ptr addrspace(3) @own\n%id = call i32 @llvm.amdgcn.workitem.id.x()\n\
         %r = call i32 @outer(i32 %id)\n%p = getelementptr i32, ptr addrspace(1) %out, i32 %id\n\
@@ -180,7 +197,7 @@ fn values_outlive_calls_in_saved_registers_and_on_the_stack() {
 #[test]
 fn a_function_finds_dynamic_lds_after_the_kernels_own() {
     let text = "@own = addrspace(3) global i32 poison\n@dynamic = external addrspace(3) global [0 x i32]\n\
-        define internal void @fill() {\nstore i32 20, ptr addrspace(3) @dynamic\nret void\n}\n\
+        define internal void @fill() noinline {\nstore i32 20, ptr addrspace(3) @dynamic\nret void\n}\n\
         define amdgpu_kernel void @k(ptr addrspace(1) %out) {\nstore i32 1, ptr addrspace(3) @own\ncall void @fill()\n\
         %a = load i32, ptr addrspace(3) @own\n%b = load i32, ptr addrspace(3) @dynamic\n%r = add i32 %a, %b\n\
         store i32 %r, ptr addrspace(1) %out\nret void\n}\n";

@@ -169,7 +169,7 @@ fn a_function_with_a_dynamic_mode_is_right_in_its_callers() {
     let (x, y) = (f32::from_bits(0x0f80_1235), f32::from_bits(0x3f7f_fff1));
     for (mode, tiny) in [("ieee", 1), ("preserve-sign", 0)] {
         let text = format!(
-            r#"define internal <3 x float> @f(float %x, float %y) "denormal-fp-math"="dynamic" {{
+            r#"define internal <3 x float> @f(float %x, float %y) noinline "denormal-fp-math"="dynamic" {{
               %q = fdiv float %x, %y
               %s = call float @llvm.sqrt(float %x)
               %c = call float @llvm.canonicalize(float 0x36A0000000000000)

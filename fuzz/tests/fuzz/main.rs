@@ -7,6 +7,7 @@ mod control_flow;
 mod differential;
 mod folds;
 mod graphs;
+mod inlining;
 mod intrinsics;
 mod language;
 mod matrix;

@@ -24,7 +24,7 @@ _UNSET_SGPRS = (
 )
 
 # A helper function as tinygrad writes it. It is exported, though nothing links to it, and so a call would go through an
-# address that tinygrad's loader does not set. An internal one is called directly.
+# address that tinygrad's loader does not set. An internal one is inlined, or at -O0 called directly.
 _HELPER = re.compile(r"^define (?=(?!amdgpu_kernel )\S+ @)", re.MULTILINE)
 
 # What `install` was last given.

@@ -118,7 +118,7 @@ fn a_divergent_loop() {
 #[test]
 fn a_function_spills_past_the_reach_of_an_offset() {
     let function = format!(
-        "define internal i32 @far(ptr addrspace(1) %own, i32 %id, i32 %any) {{
+        "define internal i32 @far(ptr addrspace(1) %own, i32 %id, i32 %any) noinline {{
           %array = alloca [1100 x i32], addrspace(5)
           %slot = getelementptr i32, ptr addrspace(5) %array, i32 %id
           store volatile i32 %id, ptr addrspace(5) %slot
