@@ -103,10 +103,7 @@ impl Compiler {
 
     pub(crate) fn compile_sound(&mut self, mut module: Module, emit: Emit) -> wavelift_ir::Result<Compiled> {
         if self.options.stop_after > Stage::Translate {
-            if self.options.level > OptLevel::O0 {
-                wavelift_prepare::inline(&mut module, &self.options.target);
-            }
-            wavelift_prepare::link(&mut module, &self.options.target)?;
+            wavelift_prepare::link(&mut module, &self.options.target, self.options.level > OptLevel::O0)?;
         }
         for f in &mut module.functions {
             // A pass that stops halfway may leave anything in its buffers.

@@ -79,7 +79,7 @@ impl<'a> Constant<'a> {
 
 impl Compiler {
     /// Compiles one kernel with constants in place of some arguments. They fold through its arithmetic and its branches,
-    /// and a short loop that they bound is unrolled unless its front end has already rotated it.
+    /// and a short loop that they bound is unrolled.
     ///
     /// The kernel keeps its name and its argument layout, so the same launch serves. The module's other kernels are left
     /// out.

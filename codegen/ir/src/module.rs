@@ -164,6 +164,8 @@ pub struct Attributes {
     pub always_inline: bool,
     /// Whether it must not be inlined.
     pub never_inline: bool,
+    /// Whether some arguments have become constants since its front end chose which loops to unroll.
+    pub is_specialized: bool,
     /// The bytes of a function's arguments that come on the stack.
     pub stack_argument_bytes: u32,
     /// A bit for each of [`SERVICES`](wavelift_isa::abi::SERVICES) that it does without.
@@ -260,6 +262,7 @@ impl Default for Attributes {
             graphics_convention: false,
             always_inline: false,
             never_inline: false,
+            is_specialized: false,
             stack_argument_bytes: 0,
             unused_services: 0,
             lds_kernel_id: None,

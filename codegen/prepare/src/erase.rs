@@ -4,11 +4,15 @@ use wavelift_ir::{Function, Kind, Node, Op, Type, Value, ValueList, field};
 
 pub fn run(f: &mut Function) {
     (f.resources.implicit_args, f.resources.last_workitem_axis) = (false, 0);
-    for node in f.nodes.values_mut().filter(|node| node.ty.kind() == Kind::Pointer) {
-        node.ty = Type::int(node.ty.element_bits()).with_lanes(node.ty.lanes());
-        if node.op == Op::PTRADD {
-            // On an address, `nsw` speaks of a signed offset and an unsigned base.
-            (node.op, node.imm) = (Op::IADD, field::NSW.set(node.imm, 0));
+    // No rule needs the promises of an address or of its scaled index, and they would keep equal addresses apart.
+    for node in f.nodes.values_mut() {
+        if node.ty.kind() == Kind::Pointer {
+            node.ty = Type::int(node.ty.element_bits()).with_lanes(node.ty.lanes());
+            if node.op == Op::PTRADD {
+                (node.op, node.imm) = (Op::IADD, 0);
+            }
+        } else if node.op == Op::IMUL && node.ty == Type::I64 {
+            node.imm = 0;
         }
     }
     let mut segment = None;

@@ -2,6 +2,7 @@
 
 pub mod atomic;
 pub mod bypass;
+pub mod combine;
 mod copy;
 pub mod denormals;
 mod divide;

@@ -10,7 +10,7 @@ mod unused;
 use std::mem;
 
 use wavelift_ir::call_graph::CallGraph;
-use wavelift_ir::{Block, Function, Linkage, Module, Op, Stage, Type, Value, ValueList, field};
+use wavelift_ir::{Block, Function, Linkage, Module, Op, Type, Value, ValueList, field};
 use wavelift_isa::Target;
 
 use crate::link::{callee, calls, nodes};
@@ -46,22 +46,18 @@ struct Inliner<'a> {
     allowance: usize,
 }
 
-/// Inlines the functions that ask for it, and the internal ones that are small or have one call.
-pub fn inline(module: &mut Module, target: &Target) {
-    let functions = &mut module.functions;
-    if !functions.iter().any(|f| f.attributes.is_callable) || functions.iter().any(|f| f.stage > Stage::Translate) {
-        return;
-    }
-    functions.iter_mut().for_each(|f| f.resources.calls = f.nodes.values().any(|node| node.op == Op::CALL));
+/// Inlines the functions that ask for it or are small, and the internal ones that have one call.
+pub fn run(module: &mut Module, target: &Target) {
+    module.functions.iter_mut().for_each(|f| f.resources.calls = f.nodes.values().any(|node| node.op == Op::CALL));
     let (graph, count) = (CallGraph::new(module), module.functions.len());
     let mut recurses = graph.recurses.clone();
     graph.propagate(&mut recurses, false, |own, below| own || below);
-    let (mut call_counts, mut is_internal) = (vec![0_usize; count], vec![false; count]);
+    let (mut call_counts, mut linkages) = (vec![0_usize; count], vec![Linkage::Imported; count]);
     for f in &module.functions {
         calls(f).filter_map(|call| body(&graph, f, call)).for_each(|body| call_counts[body] += 1);
     }
     for (global, data) in &module.globals {
-        graph.bodies[global].inspect(|&body| is_internal[body] = data.linkage == Linkage::Internal);
+        graph.bodies[global].inspect(|&body| linkages[body] = data.linkage);
     }
 
     let allowance = ALLOWANCE + GROWTH * module.functions.iter().map(|f| f.nodes.len()).sum::<usize>();
@@ -70,7 +66,12 @@ pub fn inline(module: &mut Module, target: &Target) {
         inliner.inline_into(index);
         let f = &inliner.module.functions[index];
         let is_small = || nodes(f).filter(|&inst| !rejoin::is_packing(f.nodes[inst].op)).count() <= SMALL;
-        let is_wanted = f.attributes.always_inline || is_internal[index] && (call_counts[index] == 1 || is_small());
+        let is_wanted = match linkages[index] {
+            _ if f.attributes.always_inline => true,
+            Linkage::Internal => call_counts[index] == 1 || is_small(),
+            Linkage::Exported => is_small(),
+            Linkage::Weak | Linkage::Imported => false,
+        };
         if is_wanted && !f.attributes.never_inline && !recurses[index] {
             inliner.candidates[index] = Candidate::of(f, target);
         }

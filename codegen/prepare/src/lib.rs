@@ -25,15 +25,16 @@ mod tidy;
 mod uniformity;
 mod unroll;
 
+use std::mem;
+
 use cranelift_entity::PrimaryMap;
 use wavelift_ir::{Function, Global, GlobalData, Result, Stage};
 use wavelift_isa::Target;
 
-pub use inline::inline;
 pub use link::link;
 pub use specialize::specialize;
 
-use crate::expand::{atomic, bypass, helpers, waterfall};
+use crate::expand::{atomic, bypass, combine, helpers, waterfall};
 
 /// Promoting a slot that holds the address of another may free that one; this many levels are followed.
 const PROMOTION_ROUNDS: usize = 4;
@@ -111,9 +112,11 @@ impl Prepare {
         editor.commit(f);
         self.arguments.lower(f, target);
         erase::run(f);
-        if optimise && editor.cfg.has_loops() && self.rotator.run(f, editor) {
+        let is_specialized = f.attributes.is_specialized;
+        if optimise && editor.cfg.has_loops() && (self.rotator.run(f, editor) || is_specialized) {
+            let is_wanted = |counter| is_specialized || self.rotator.params.contains(counter);
             for _ in 0..UNROLLING_ROUNDS {
-                if !self.unroller.run(f, &self.rotator.params, editor) {
+                if !self.unroller.run(f, target, is_wanted, editor) {
                     break;
                 }
             }
@@ -132,14 +135,25 @@ impl Prepare {
             editor.cfg.compute(f);
         }
 
-        // The second round, if there is one, finds no divergent operand that must be uniform.
+        // A helper lane must not act for the others.
+        let is_graphics = f.attributes.shader.is_some() || f.attributes.graphics_convention;
+        let mut combines =
+            optimise && pointers.has_atomics && !is_graphics && f.nodes.values().any(combine::is_candidate);
+        // Each of the two expansions happens at most once.
         loop {
             self.canonical.run(f, editor);
             self.order.run(f, editor);
-            if !self.uniformity.mark(f, &editor.cfg) {
+            let (needs_waterfall, uniformity) = (self.uniformity.mark(f, &editor.cfg, combines), &self.uniformity);
+            if needs_waterfall {
+                expand::run(f, waterfall::is_wanted, |code, node| waterfall::expand(code, node, uniformity));
+            } else if mem::take(&mut combines) && f.nodes.values().any(|node| combine::is_wanted(f, node, uniformity)) {
+                let lanes = target.wave_size();
+                expand::run(f, combine::is_candidate, |code, node| {
+                    Some(combine::expand(code, node, uniformity, lanes))
+                });
+            } else {
                 break;
             }
-            expand::run(f, waterfall::is_wanted, |code, node| waterfall::expand(code, node, &self.uniformity));
             editor.cfg.compute(f);
         }
         self.closer.run(f, &self.uniformity.pending, editor);

@@ -1,5 +1,5 @@
-//! The part of the prepare stage that needs the whole module: which implicit arguments each call must pass, and where
-//! the LDS variables lie that functions use.
+//! The part of the prepare stage that needs the whole module: which calls stay, which implicit arguments each must
+//! pass, and where the LDS variables lie that functions use.
 
 use std::cmp::Reverse;
 
@@ -11,9 +11,19 @@ use wavelift_isa::{Feature, Target};
 
 use crate::expand::linkage::{self, Implicit};
 use crate::expand::stack;
+use crate::inline;
 
 /// Readies the kernels and functions of `module` for [`Prepare`](crate::Prepare), unless they have been through it.
-pub fn link(module: &mut Module, target: &Target) -> Result<()> {
+/// With `optimise` it first inlines.
+pub fn link(module: &mut Module, target: &Target, optimise: bool) -> Result<()> {
+    let has_functions = module.functions.iter().any(|f| f.attributes.is_callable);
+    let is_calling_kernel =
+        |f: &Function| !f.attributes.is_callable && (f.resources.calls || calls(f).next().is_some());
+    // An exported function keeps its LDS when the calls to it have been inlined.
+    let has_owner = has_functions && module.functions.iter().any(is_calling_kernel);
+    if optimise && has_functions && module.functions.iter().all(|f| f.stage == Stage::Translate) {
+        inline::run(module, target);
+    }
     let is_new = |f: &&mut Function| f.stage == Stage::Translate;
     for f in &mut module.functions {
         f.attributes.runtime = module.runtime;
@@ -30,7 +40,7 @@ pub fn link(module: &mut Module, target: &Target) -> Result<()> {
     }
     if module.functions.iter().any(|f| f.resources.calls || f.attributes.is_callable) {
         module.functions.iter().try_for_each(|f| check(f, target))?;
-        place_shared_lds(module, target)?;
+        place_shared_lds(module, target, has_owner)?;
         let needs = implicit_needs(module, target);
         for f in module.functions.iter_mut().filter(is_new) {
             linkage::lower_calls(f, target, |f, address| {
@@ -111,7 +121,7 @@ fn check(f: &Function, target: &Target) -> Result<()> {
 }
 
 /// A function is compiled once for all kernels, so they must agree on its variables. The most aligned come first.
-fn place_shared_lds(module: &mut Module, target: &Target) -> Result<()> {
+fn place_shared_lds(module: &mut Module, target: &Target, has_owner: bool) -> Result<()> {
     let functions = module.functions.iter().filter(|f| f.attributes.is_callable && f.stage == Stage::Translate);
     let mut shared: Vec<_> = functions.flat_map(references).collect();
     shared.retain(|&global| module.globals[global].space == AddressSpace::LOCAL);
@@ -124,7 +134,6 @@ fn place_shared_lds(module: &mut Module, target: &Target) -> Result<()> {
         (module.globals[global].size == 0, Reverse(module.globals[global].align), global.as_u32())
     });
     shared.dedup();
-    let has_owner = module.functions.iter().any(|f| f.resources.calls && !f.attributes.is_callable);
     let mut end = 0_u64;
     for global in shared {
         let data = &mut module.globals[global];

@@ -13,6 +13,8 @@ pub struct Pointers {
     pub places: Vec<Place>,
     /// Whether any of them is an `alloca`.
     pub has_slots: bool,
+    /// Whether any of them is an `atomic`.
+    pub has_atomics: bool,
     /// Nothing is known of an undefined pointer, which may be taken to be any.
     origins: SecondaryMap<Value, Option<Origin>>,
     escaped: EntitySet<Value>,
@@ -83,7 +85,7 @@ impl Pointers {
 
     fn list_places(&mut self, f: &Function, cfg: &Cfg) {
         self.places.clear();
-        self.has_slots = false;
+        (self.has_slots, self.has_atomics) = (false, false);
         for &block in cfg.reverse_postorder() {
             for &inst in f.insts(block) {
                 let node = &f.nodes[inst];
@@ -93,6 +95,7 @@ impl Pointers {
                 {
                     self.places.push(Place { block, inst });
                     self.has_slots |= node.op == Op::ALLOCA;
+                    self.has_atomics |= node.op == Op::ATOMIC;
                 }
             }
         }

@@ -45,6 +45,7 @@ pub fn specialize(f: &mut Function, constants: &[(usize, u64)]) {
         params.as_mut_slice(&mut f.lists)[index] = f.nodes.push(f.nodes[old]);
         (f.nodes[old].op, f.nodes[old].imm) = (Op::CONST, bits);
     }
+    f.attributes.is_specialized |= !constants.is_empty();
     let mut propagation = Propagation::default();
     propagation.solve(f);
     propagation.rewrite(f);

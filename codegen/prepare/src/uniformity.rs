@@ -27,11 +27,12 @@ impl Uniformity {
     }
 
     /// Also marks each operation with a divergent operand that must be uniform, and tells whether there is any.
-    pub fn mark(&mut self, f: &mut Function, cfg: &Cfg) -> bool {
+    /// It may skip a function of one block, unless its values will be `asked` about.
+    pub fn mark(&mut self, f: &mut Function, cfg: &Cfg, asked: bool) -> bool {
         self.pending.reset(f, cfg);
         self.needs_waterfall = false;
         let has_uniform_operand = |&inst: &Value| f.nodes[inst].op.uniform_operands().next().is_some();
-        if f.blocks.len() == 1 && !f.insts(Block::ENTRY).iter().any(has_uniform_operand) {
+        if f.blocks.len() == 1 && !asked && !f.insts(Block::ENTRY).iter().any(has_uniform_operand) {
             return false;
         }
         self.divergent_in_last.clear();

@@ -16,8 +16,8 @@ use crate::select::{Selector, may_go};
 /// An instruction in a loop is taken to run this many times as often as one outside.
 const LOOP_WEIGHT: u64 = 8;
 
-/// The most VGPRs that nodes may keep live by sinking into one block.
-const SINKING_VGPRS: u32 = 8;
+/// The most VGPRs that nodes may keep live by sinking into one block. It covers the loads of an unrolled loop.
+const SINKING_VGPRS: u32 = 64;
 
 /// How often a block is taken to run.
 pub fn frequency(cfg: &Cfg, block: Block) -> u64 {

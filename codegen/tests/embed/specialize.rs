@@ -40,6 +40,25 @@ fn branches_loops_and_divisions_go() {
     }
 }
 
+#[test]
+fn a_loop_that_comes_rotated_is_unrolled_once_its_bound_is_constant() {
+    let text = "define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %count) {
+        entry:
+          br label %loop
+        loop:
+          %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+          %to = getelementptr i32, ptr addrspace(1) %out, i32 %i
+          store i32 %i, ptr addrspace(1) %to
+          %next = add nuw nsw i32 %i, 1
+          %ends = icmp eq i32 %next, %count
+          br i1 %ends, label %exit, label %loop
+        exit:
+          ret void
+        }";
+    let listing = assembly(compiler("gfx942").specialize(text, "k", &[Constant::new("count", 8)], Emit::Assembly));
+    assert!(!listing.contains("branch") && listing.matches("global_store_dwordx4").count() == 2, "{listing}");
+}
+
 const TEXT: &str = "define amdgpu_kernel void @other() {
   ret void
 }

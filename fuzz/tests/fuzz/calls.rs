@@ -21,10 +21,14 @@ fn compile(text: &str, options: Options, emit: Emit) -> Vec<u8> {
     Compiler::new(options).compile(text, emit).unwrap_or_else(|error| panic!("{error}")).bytes
 }
 
-/// Both files as one module.
+/// Both files as one module, in which nothing is inlined.
 fn whole() -> String {
     let own = CALLER.lines().filter(|line| !line.starts_with("declare") && !line.contains("= external"));
-    own.chain([CALLEES]).collect::<Vec<_>>().join("\n")
+    let marked = |line: &str| match line.strip_suffix(" {") {
+        Some(head) if head.starts_with("define") => format!("{head} noinline {{\n"),
+        _ => format!("{line}\n"),
+    };
+    own.chain(CALLEES.lines()).map(marked).collect()
 }
 
 fn results(code: &[u8], launch: Launch, dwords: u32, case: &str) -> Vec<u32> {
@@ -131,11 +135,7 @@ fn calls_within_a_module_give_the_right_results() {
 
 #[test]
 fn inlined_calls_give_the_same_results() {
-    let marked = |line: &str| match line.strip_suffix(" {") {
-        Some(head) if head.starts_with("define") => format!("{head} alwaysinline {{\n"),
-        _ => format!("{line}\n"),
-    };
-    let text: String = whole().lines().map(marked).collect();
+    let text = whole().replace(" noinline {", " alwaysinline {");
     for processor in PROCESSORS {
         check_caller(&compile(&text, options(processor), Emit::CodeObject), processor);
     }

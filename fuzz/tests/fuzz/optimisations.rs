@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use wavelift::emulator::{Arg, CodeObject, Launch};
+use wavelift::{Compiler, Emit, OptLevel, Options};
 use wavelift_fuzz::Random;
 
 use crate::language::agree;
@@ -83,7 +85,10 @@ fn loops_tested_at_the_top_run_as_often_as_written() {
         let effect = ["", "store i32 %sum, ptr addrspace(1) %to"][random.below(2)];
         let onward =
             ["br label %latch", "br label %latch", "br i1 %early, label %after, label %latch"][random.below(3)];
-        let early = if onward.contains("after") { ", [ %sum, %body ]" } else { "" };
+        let early = if onward.contains("after") { ", [ %sum, %join ]" } else { "" };
+        // The second load is guarded for the wave or for each lane. Its index has wrapped wherever it does not happen.
+        let guard = ["%i", "%index", "%lanes"][random.below(3)];
+        let inside = ["%inside", "%inside", "false"][random.below(3)];
         format!(
             "%lanes = and i32 %id, 31
               br label %outer
@@ -108,8 +113,19 @@ fn loops_tested_at_the_top_run_as_often_as_written() {
               %from = getelementptr i32, ptr addrspace(1) %in, i64 %wide
               %to = getelementptr i32, ptr addrspace(1) %out, i32 %i
               %loaded = load i32, ptr addrspace(1) %from
+              %back = sub nuw i32 %i, 3
+              %behind = getelementptr i32, ptr addrspace(1) %in, i32 %back
+              %least = call i32 @llvm.umin.i32(i32 %i, i32 {guard})
+              %inside = icmp ugt i32 %least, 2
+              br i1 {inside}, label %guarded, label %join
+            guarded:
+              %there = load i32, ptr addrspace(1) %behind
+              br label %join
+            join:
+              %padded = phi i32 [ %there, %guarded ], [ 7, %body ]
               %scaled = mul i32 %older, 3
-              %term = xor i32 %loaded, %i
+              %pair = sub i32 %loaded, %padded
+              %term = xor i32 %pair, %i
               %sum = add i32 %scaled, %term
               %early = icmp ult i32 %sum, 400000000
               {effect}
@@ -156,4 +172,49 @@ fn lanes_of_floats_keep_their_places() {
         let padding = (21 - body.len() % 12) % 12;
         body + &" ".repeat(padding)
     }));
+}
+
+/// Each lane stores what the update gave it, and then what the wave has left behind.
+#[test]
+fn lanes_that_agree_on_an_atomic_update_get_the_old_values_in_their_order() {
+    let updates = ["add", "sub", "xor", "and", "or", "min", "max", "umin", "umax", "xchg"];
+    let cases =
+        updates.into_iter().flat_map(|update| [("i32", 1), ("i64", 3), ("i32", 3), ("i64", 1)].map(|it| (update, it)));
+    for (index, (update, (ty, space))) in cases.enumerate() {
+        let cell = format!("ptr addrspace({space}) {}", if space == 1 { "%out" } else { "@cell" });
+        let text = format!(
+            "@cell = addrspace(3) global i64 poison
+            define amdgpu_kernel void @k(ptr addrspace(1) %out, {ty} %x) {{
+            entry:
+              %id = call i32 @llvm.amdgcn.workitem.id.x()
+              %own = getelementptr [2 x i64], ptr addrspace(1) %out, i32 %id
+              store {ty} 1000, {cell}
+              %rest = urem i32 %id, 3
+              %skips = icmp eq i32 %rest, 0
+              br i1 %skips, label %end, label %update
+            update:
+              %old = atomicrmw {update} {cell}, {ty} %x syncscope(\"agent\") monotonic, !amdgpu.no.fine.grained.memory !0
+              store {ty} %old, ptr addrspace(1) %own
+              br label %end
+            end:
+              %left = load volatile {ty}, {cell}
+              %next = getelementptr i64, ptr addrspace(1) %own, i32 1
+              store {ty} %left, ptr addrspace(1) %next
+              ret void
+            }}
+            !0 = !{{}}"
+        );
+        let (processor, lanes) = [("gfx942", 62), ("gfx1100", 29), ("gfx1200", 32)][index % 3];
+        let x = (-0x1_0000_0353_i64 * [1, -1][index / 2 % 2]).to_le_bytes()[..if ty == "i32" { 4 } else { 8 }].to_vec();
+        let launch = Launch::new("k", [1; 3], [lanes, 1, 1]).arg(Arg::zeros(16 * 64)).arg(Arg::Value(x));
+        let [plain, combined] = [OptLevel::O0, OptLevel::O1].map(|level| {
+            let mut compiler =
+                Compiler::new(Options { level, verify: true, ..Options::new(processor.parse().unwrap()) });
+            let compiled = compiler.compile(&text, Emit::CodeObject).unwrap();
+            let listing = String::from_utf8(compiler.emit(&compiled.module, Emit::Assembly).unwrap()).unwrap();
+            assert_eq!(listing.contains("v_mbcnt"), level == OptLevel::O1 && update != "xchg", "{text}");
+            CodeObject::load(&compiled.bytes).unwrap().run(&launch).unwrap().buffer::<u64>(0).unwrap()
+        });
+        assert_eq!(plain, combined, "{processor}: {text}");
+    }
 }

@@ -39,7 +39,7 @@ properties! {
         max_workgroup_size, required_workgroup_size, uniform_workgroups, wave_size, stack_argument_bytes,
         unused_services, lds_kernel_id, high_address_bits, declined_inputs, least_waves, most_waves, least_agprs,
         most_agprs, most_vgprs, most_sgprs, denormal_modes, code_align, runs_at_load, runs_at_unload,
-        graphics_convention, always_inline, never_inline; float_mode, is_callable, runtime, shader
+        graphics_convention, always_inline, never_inline, is_specialized; float_mode, is_callable, runtime, shader
     }
     Interface {
         sgprs, vgprs, scalar_results, vector_results, input_address, input_enable, no_color_export, depth_export, initial_lanes,

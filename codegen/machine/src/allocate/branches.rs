@@ -9,6 +9,9 @@ use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use wavelift_ir::{Block, BlockData, Function};
 use wavelift_isa::{Inst, Opcode, Operand, Reg};
 
+/// The most constants that are set on both sides of a branch to save a jump.
+const MOST_PRESET: usize = 4;
+
 /// Names a [`Piece`]. The first labels are those of the blocks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Label(u32);
@@ -80,6 +83,7 @@ impl Layout {
     pub fn finish(&mut self, f: &mut Function) {
         if self.order.len() > 1 {
             self.pieces[Label::from(Block::ENTRY)].is_target = true;
+            (0..self.order.len()).for_each(|index| self.preset_constants(self.order[index]));
             (0..self.order.len()).rev().for_each(|index| self.tidy(self.order[index]));
             self.order.retain(|label| self.pieces[*label].bypass.is_none());
         }
@@ -112,6 +116,28 @@ impl Layout {
                 }
             }
             f.blocks.push(BlockData { code: start..f.code.len() as u32, ..BlockData::default() });
+        }
+    }
+
+    /// If one side of a uniform branch only sets constants that the other overwrites, they are set before the branch.
+    /// That side is then empty, and the other needs no jump over it.
+    fn preset_constants(&mut self, label: Label) {
+        let Exit::Branch { opcode: Opcode::SCbranchScc1, taken, other } = self.pieces[label].exit else { return };
+        for (short, long) in [(taken, other), (other, taken)] {
+            let [settings, rest] = [short, long].map(|side| &self.code[self.pieces[side].code.clone()]);
+            let is_preset = |inst: &Inst| match (inst.opcode, inst.defs[0], inst.uses[0]) {
+                (Opcode::VMovB32, Operand::Reg(reg), Operand::Const(_)) if inst.mods == 0 => overwrites(rest, reg),
+                _ => false,
+            };
+            let meet =
+                matches!([short, long].map(|side| self.pieces[side].exit), [Exit::Jump(a), Exit::Jump(b)] if a == b);
+            if meet && (1..=MOST_PRESET).contains(&settings.len()) && settings.iter().all(is_preset) {
+                let start = self.code.len();
+                self.code.extend_from_within(self.pieces[label].code.clone());
+                self.code.extend_from_within(std::mem::take(&mut self.pieces[short].code));
+                self.pieces[label].code = start..self.code.len();
+                return;
+            }
         }
     }
 
@@ -171,6 +197,17 @@ impl Layout {
         self.pieces[target].is_target = true;
         target
     }
+}
+
+/// Whether `code` writes `reg` in all the lanes that it starts with, before anything may read it.
+fn overwrites(code: &[Inst], reg: Reg) -> bool {
+    let names =
+        |operands: &[Operand], reg| operands.iter().any(|it| matches!(it, Operand::Reg(own) if own.overlaps(reg)));
+    let is_opaque = |inst: &Inst| {
+        inst.opcode.info().writes_exec || names(&inst.defs, Reg::EXEC) || inst.opcode == Opcode::SSwappcB64
+    };
+    let first = code.iter().find(|inst| is_opaque(inst) || names(&inst.uses, reg) || names(&inst.defs, reg));
+    first.is_some_and(|inst| !is_opaque(inst) && !names(&inst.uses, reg))
 }
 
 fn inverse(branch: Opcode) -> Opcode {

@@ -45,8 +45,8 @@ done:
 ;     jump -> block2(%7)
 ;   block4(%9: i32 :divergent):
 ;     %10 = sext i64 %4
-;     %11 = imul i64 %10, i64 4 :nsw
-;     %12 = iadd i64 %2, %11 :inbounds
+;     %11 = imul i64 %10, i64 4
+;     %12 = iadd i64 %2, %11
 ;     store %9, %12 :space global :align 2
 ;     jump -> block6
 ;   block5:
