@@ -1,16 +1,30 @@
 //! `wavelift fuzz`: compiles and runs random programs, and saves the smallest form of each that goes wrong.
 
+mod given;
+
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use wavelift_fuzz::trials::{Agreement, Fault, Stage, Trial};
+use wavelift::Target;
+use wavelift_fuzz::trials::Trial;
+use wavelift_fuzz::{Agreement, Fault, Stage};
 
+use crate::settings::Level;
 use crate::{Failure, files};
 
-/// Compare the compiler's code with the interpreter, on random programs
+/// Compare the compiler's code with the interpreter, on random programs or on given ones
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// LLVM IR files, or folders of them, whose kernels and functions run on made-up arguments in place of random programs
+    #[arg(value_name = "INPUT", conflicts_with_all = ["seconds", "programs", "seed", "steps", "write_only"])]
+    inputs: Vec<PathBuf>,
+    /// A processor to compile the inputs for; may be repeated [default: gfx900, gfx942, gfx1100 and gfx1200]
+    #[arg(long, value_name = "TARGET", requires = "inputs")]
+    mcpu: Vec<Target>,
+    /// How hard to optimise the inputs
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "1", requires = "inputs")]
+    level: Level,
     /// How long to go on
     #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..=31_536_000))]
     seconds: u64,
@@ -40,6 +54,9 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     let (first, start) = (args.seed.unwrap_or(clock.as_micros() as u64), Instant::now());
     let scratch = tempfile::tempdir().map_err(|error| format!("error: no temporary folder: {error}"))?;
     let llvm_folder = (!args.no_llvm).then(|| scratch.path());
+    if !args.inputs.is_empty() {
+        return given::run(args, llvm_folder);
+    }
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} s, {msg}").expect("the template is valid");
     let bar = ProgressBar::new(args.seconds).with_style(style);
     let (mut programs, mut llvm_agrees, mut llvm_differs, mut faults) = (0, 0, 0, 0);
@@ -70,7 +87,11 @@ pub fn run(args: &Args) -> Result<(), Failure> {
             "first seed: {first}, programs: {programs}, faults: {faults}; LLVM agrees on {llvm_agrees}, and not on {llvm_differs}"
         ),
     };
-    if faults == 0 { Ok(files::print(&format!("{summary}\n"))?) } else { Err(summary.into()) }
+    conclude(summary, faults == 0)
+}
+
+fn conclude(summary: String, is_clean: bool) -> Result<(), Failure> {
+    if is_clean { Ok(files::print(&format!("{summary}\n"))?) } else { Err(summary.into()) }
 }
 
 impl Args {

@@ -62,6 +62,8 @@ pub enum Check {
     Trap,
     /// Part of a workgroup waits at a barrier that the rest cannot reach.
     Barrier,
+    /// Two waves reach the same LDS with no barrier in between, and the results depend on which is first.
+    Race,
     /// The kernel ran past the launch's instruction limit.
     Limit,
 }

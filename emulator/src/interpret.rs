@@ -15,11 +15,13 @@ mod order;
 mod registers;
 mod wave;
 
-use wavelift_ir::{Module, Op, Stage};
+use std::collections::HashMap;
+
+use wavelift_ir::{Function, Global, Module, Op, Stage};
 use wavelift_isa::Target;
 
 use self::access::Memories;
-use self::frame::{Body, instructions};
+use self::frame::{Body, instructions, named_globals};
 use self::layout::Layout;
 use self::wave::{State, Wave};
 use crate::dispatch::Dispatch;
@@ -34,16 +36,23 @@ const TURN: u64 = 4096;
 /// What all waves of a launch share, and none changes.
 struct Kernel<'a> {
     module: &'a Module,
-    /// The kernel, and if it calls, every function.
+    /// The kernel, and the functions that it may call.
     bodies: Vec<Body<'a>>,
     launch: &'a Launch,
     target: &'a Target,
     layout: Layout,
+    variation: u8,
 }
 
 /// Runs the kernel of `module` that `launch` names. The module must pass the verifier. `target` gives the size of a
 /// wave and of LDS, the lane patterns and the format of buffer resources.
 pub fn interpret(module: &Module, target: &Target, launch: &Launch) -> Result<Outcome> {
+    interpret_varied(module, target, launch, 0)
+}
+
+/// As [`interpret()`], with other choices for each `variation` of what the IR leaves open: undefined values, the first
+/// contents of static LDS and of the stack, and the addresses of variables. Results that vary are not well defined.
+pub fn interpret_varied(module: &Module, target: &Target, launch: &Launch, variation: u8) -> Result<Outcome> {
     let missing = || Error::Launch(format!("the module has no kernel named `{}`", launch.kernel));
     let f =
         module.functions.iter().find(|f| f.name == launch.kernel && !f.attributes.is_callable).ok_or_else(missing)?;
@@ -56,17 +65,19 @@ pub fn interpret(module: &Module, target: &Target, launch: &Launch) -> Result<Ou
             "`{name}` is for waves of {wanted}, but those of {target} have {given} lanes"
         )));
     }
-    let calls = instructions(f).any(|value| f.nodes[value].op == Op::CALL);
-    let functions =
-        module.functions.iter().filter(|other| calls && other.attributes.is_callable && other.stage == f.stage);
-    let bodies = [f].into_iter().chain(functions).map(Body::new).collect::<Result<Vec<_>>>()?;
-    let mut memory = Memory::default();
-    let kernel = Kernel { module, launch, target, layout: Layout::new(module, &bodies, &mut memory)?, bodies };
+    let bodies = reached(module, f).into_iter().map(Body::new).collect::<Result<Vec<_>>>()?;
+    let mut memory = Memory::skewed(variation);
+    let layout = Layout::new(module, &bodies, &mut memory, variation)?;
+    let kernel = Kernel { module, launch, target, layout, bodies, variation };
     let mut dispatch = Dispatch::new(launch, &kernel.layout.signature, target, memory)?;
     let wave_count = launch.workgroup_size().div_ceil(target.wave_size());
     let mut waves: Vec<_> = (0..wave_count).map(|number| Wave::new(&kernel, number)).collect();
-    let fresh_lds = garbage_bytes(dispatch.lds_bytes as usize);
-    let fresh_scratch = garbage_bytes(dispatch.scratch_bytes as usize * launch.workgroup_size() as usize);
+    let mut fresh_lds = garbage_bytes(dispatch.lds_bytes as usize);
+    let mut fresh_scratch = garbage_bytes(dispatch.scratch_bytes as usize * launch.workgroup_size() as usize);
+    if variation != 0 {
+        let unwritten = fresh_lds[..kernel.layout.signature.lds_bytes as usize].iter_mut().chain(&mut fresh_scratch);
+        unwritten.for_each(|byte| *byte = byte.wrapping_mul(variation - 1));
+    }
 
     let mut stats = Stats::default();
     for workgroup in launch.workgroups() {
@@ -74,6 +85,24 @@ pub fn interpret(module: &Module, target: &Target, launch: &Launch) -> Result<Ou
         stats.instructions += run_workgroup(&kernel, workgroup, &mut waves, &mut memories)?;
     }
     Ok(dispatch.finish(stats))
+}
+
+/// The kernel, then each function whose address it can come by.
+fn reached<'a>(module: &'a Module, kernel: &'a Function) -> Vec<&'a Function> {
+    let (mut functions, mut next) = (vec![kernel], 0);
+    if !instructions(kernel).any(|value| kernel.nodes[value].op == Op::CALL) {
+        return functions;
+    }
+    let callable = module.functions.iter().filter(|f| f.attributes.is_callable && f.stage == kernel.stage);
+    let mut others: HashMap<_, _> = callable.map(|f| (&f.name, f)).collect();
+    let mut take = |global: Global| others.remove(&module.globals[global].name);
+    functions
+        .extend(module.globals.values().flat_map(|data| &data.pointers).filter_map(|pointer| take(pointer.target)));
+    while let Some(&f) = functions.get(next) {
+        functions.extend(named_globals(f).filter_map(&mut take));
+        next += 1;
+    }
+    functions
 }
 
 /// Gives the number of instructions run.

@@ -22,7 +22,7 @@ pub use dispatch::Checked;
 pub use error::{Check, Error, Fault, Result, Stop};
 pub use expect::{Element, Expectation};
 pub use half::{bf16, f16};
-pub use interpret::interpret;
+pub use interpret::{interpret, interpret_varied};
 pub use launch::{Arg, Launch, Outcome, Scalar, Stats};
 pub use launch_file::LaunchFile;
 pub use machine::{CodeObject, ShaderObject, Step};

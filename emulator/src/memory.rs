@@ -37,6 +37,8 @@ impl Place {
 #[derive(Debug, Default)]
 pub(crate) struct Memory {
     regions: Vec<Region>,
+    /// About how far each region lies below its usual place.
+    skew: usize,
 }
 
 #[derive(Debug)]
@@ -50,11 +52,18 @@ struct Region {
 }
 
 impl Memory {
+    /// An empty memory in which each `variation` gives other addresses, in every byte that alignment leaves free.
+    pub(crate) fn skewed(variation: u8) -> Self {
+        let mut memory = Self { regions: Vec::new(), skew: usize::from(variation) * 0x0083_4567 };
+        (0..variation).for_each(|_| _ = memory.map("no buffer".into(), Vec::new(), 1, 0..0));
+        memory
+    }
+
     /// Adds a region and returns its address. The region straddles a multiple of 4 GiB if its alignment lets it, so
     /// that code which drops the carry of an address faults.
     pub(crate) fn map(&mut self, name: String, bytes: Vec<u8>, align: usize, writable: Range<usize>) -> u64 {
         let middle = FIRST_REGION + ((self.regions.len() as u64) << REGION_SHIFT) + (1 << (REGION_SHIFT - 1));
-        let base = middle - (bytes.len() / 2 / align * align) as u64;
+        let base = middle - ((bytes.len() / 2 + self.skew) / align * align) as u64;
         self.regions.push(Region { name, base, bytes, original: None, writable });
         base
     }

@@ -75,10 +75,11 @@ impl ShaderFile {
     /// Reads the launch file at `path`, unless it names no shader.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         #[derive(Deserialize)]
+        #[serde(expecting = "a launch")]
         struct Kind {
             shader: Option<IgnoredAny>,
         }
-        if !read_json(path).is_ok_and(|kind: Kind| kind.shader.is_some()) {
+        if read_json::<Kind>(path)?.shader.is_none() {
             return Ok(None);
         }
         let json: LaunchJson = read_json(path)?;

@@ -1,22 +1,22 @@
 //! Checks the whole compiler: on the emulator, its code for a random [`Program`] must leave what the interpreter does.
 
-use std::error::Error;
 use std::path::Path;
-use std::process::Command;
-use std::{fmt, fs, io, panic};
+use std::{fmt, fs, io};
 
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, TestRunner};
-use wavelift::emulator::{Arg, CodeObject, Launch, interpret};
-use wavelift::{Compiler, Emit, OptLevel, Options, PreferAgpr, SgprSpills, Target};
+use serde_json::json;
+use wavelift::emulator::{Arg, CodeObject, Launch, Scalar, ShaderArg, ShaderLaunch, ShaderObject, interpret};
+use wavelift::{Compiler, Emit, OptLevel, Options, PreferAgpr, SgprSpills};
 
 use crate::Random;
+use crate::harness::{Agreement, Fault, Stage, attempt, llvms_code_object, llvms_object, save_launch};
 use crate::programs::{MACHINES, Machine, Program};
 
 /// Enough for the frames of the deepest chain of calls.
-const STACK_BYTES: u32 = 24_576;
+const STACK_BYTES: u32 = 32_768;
 
 /// The least budget of each kind of register for a program with calls or matrix products.
 const ROOMY: u16 = 48;
@@ -37,37 +37,6 @@ struct Budget {
     sgprs: u16,
     spills_to_memory: bool,
     prefers_agprs: bool,
-}
-
-/// What went wrong in a trial.
-#[derive(Debug)]
-pub struct Fault {
-    /// Where it showed.
-    pub stage: Stage,
-    /// The refusal, the emulator's stop, or the first difference.
-    pub message: String,
-}
-
-/// The parts of a trial, in order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    /// Interpreting the program.
-    Interpreter,
-    /// Compiling it, with the verifier on.
-    Compiler,
-    /// Running our code, and comparing the results.
-    OurCode,
-    /// Running LLVM's code, and comparing the results.
-    LlvmsCode,
-}
-
-/// What a trial that found no fault has compared with the interpreter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Agreement {
-    /// Our code. LLVM was not asked, or it could not compile the program.
-    Ours,
-    /// Our code and LLVM's.
-    Both,
 }
 
 impl Trial {
@@ -109,51 +78,54 @@ impl Trial {
     /// Runs the trial. With a folder to work in, it also runs the code of `llc-22`.
     pub fn check(&self, llvm_folder: Option<&Path>) -> Result<Agreement, Fault> {
         let (program, options) = (self.program(), self.options());
-        let launch = Launch::new("random", [1; 3], [program.workitems as u32, 1, 1]);
-        let launch = launch.arg(Arg::zeros(program.output_bytes())).arg(Arg::buffer(&Program::input()));
-        let launch = Launch { stack_bytes: STACK_BYTES, ..launch.arg(program.scalars.0).arg(program.scalars.1) };
+        let launch = launch(&program);
         let expected = attempt(Stage::Interpreter, || {
             let outcome = interpret(&Compiler::new(options.clone()).read(&program.text)?, &options.target, &launch)?;
             Ok(outcome.buffer::<u8>(0).expect("the first argument is a buffer"))
         })?;
         let compare = |stage, code: &[u8]| {
             attempt(stage, || {
-                let found = CodeObject::load(code)?.run(&launch)?.buffer(0).expect("the first argument is a buffer");
-                program.difference(&expected, &found).map_or(Ok(()), |difference| Err(difference.into()))
+                let found = match program.shader {
+                    Some(_) => {
+                        ShaderObject::load(code)?.run(&as_shader(&launch))?.buffers.swap_remove(0).map(|it| bytes(&it))
+                    }
+                    None => CodeObject::load(code)?.run(&launch)?.buffer(0),
+                };
+                let difference = program.difference(&expected, &found.expect("the first argument is a buffer"));
+                difference.map_or(Ok(()), |difference| Err(difference.into()))
             })
         };
-        let ours = attempt(Stage::Compiler, || Ok(Compiler::new(options).compile(&program.text, Emit::CodeObject)?))?;
+        let (text, emit) =
+            program.shader.as_ref().map_or((&program.text, Emit::CodeObject), |text| (text, Emit::Object));
+        let ours = attempt(Stage::Compiler, || Ok(Compiler::new(options).compile(text, emit)?))?;
         compare(Stage::OurCode, &ours.bytes)?;
-        match llvm_folder.and_then(|folder| self.llvms_code(&program, folder)) {
+        let llvm = if emit == Emit::Object { llvms_object } else { llvms_code_object };
+        let flags = format!("-mcpu={} -mattr={}", self.machine.processor, self.machine.features);
+        match llvm_folder.and_then(|folder| llvm(folder, text, &flags)) {
             Some(code) => compare(Stage::LlvmsCode, &code).map(|()| Agreement::Both),
             None => Ok(Agreement::Ours),
         }
     }
 
-    fn llvms_code(&self, program: &Program, folder: &Path) -> Option<Vec<u8>> {
-        let Machine { processor, features, .. } = self.machine;
-        fs::write(folder.join("random.ll"), &program.text).ok()?;
-        let compile = [&format!("-mcpu={processor}"), &format!("-mattr={features}"), "-filetype=obj", "random.ll"];
-        for (tool, arguments) in [("llc-22", compile), ("ld.lld-22", ["-shared", "random.o", "-o", "random.hsaco"])] {
-            Command::new(tool).args(arguments).current_dir(folder).output().ok().filter(|it| it.status.success())?;
-        }
-        fs::read(folder.join("random.hsaco")).ok()
-    }
-
     /// Writes `NAME.ll`, whose first line says how to compile it, its launch `NAME.json`, and the `input.npy` of that.
+    /// If it is compiled as a shader, that form is `NAME.shader.ll`, with a launch of its own.
     pub fn save(&self, folder: &Path, name: &str) -> io::Result<()> {
-        let (program, input) = (self.program(), Program::input());
-        let (workitems, output, (a, b)) = (program.workitems, program.output_bytes(), program.scalars);
-        let launch = format!(
-            r#"{{
-  "kernel": "random", "grid": [1, 1, 1], "block": [{workitems}, 1, 1], "stack_bytes": {STACK_BYTES},
-  "args": [{{"zeros": {output}}}, {{"buffer": "input.npy"}}, {{"i32": {a}}}, {{"i64": {b}}}]
-}}
-"#
-        );
+        let program = self.program();
+        let launch = launch(&program);
+        if let Some(text) = &program.shader {
+            let ShaderLaunch { shader, wave_size, scalars, .. } = as_shader(&launch);
+            let entry = |arg: &ShaderArg| match arg {
+                ShaderArg::Buffer(dwords) => json!({"buffer": dwords}),
+                ShaderArg::Dword(dword) => json!({"dword": dword}),
+                _ => unreachable!("programs take only pointers and numbers"),
+            };
+            let launch =
+                json!({"shader": shader, "wave_size": wave_size, "scalars": Vec::from_iter(scalars.iter().map(entry))});
+            fs::write(folder.join(format!("{name}.shader.ll")), format!("; {self}\n{text}"))?;
+            fs::write(folder.join(format!("{name}.shader.json")), format!("{launch}\n"))?;
+        }
         fs::write(folder.join(format!("{name}.ll")), format!("; {self}\n{}", program.text))?;
-        fs::write(folder.join(format!("{name}.json")), launch)?;
-        npyz::to_file_1d(folder.join("input.npy"), input)
+        save_launch(&launch, folder, name, |_| "input.npy".into())
     }
 
     fn program(&self) -> Program {
@@ -166,8 +138,7 @@ impl Trial {
     }
 
     fn options(&self) -> Options {
-        let target = Target::parse(self.machine.processor).and_then(|it| it.with_features(self.machine.features));
-        let plain = Options { level: self.level, verify: true, ..Options::new(target.expect("the machine exists")) };
+        let plain = Options { level: self.level, verify: true, ..Options::new(self.machine.target()) };
         let Some(budget) = self.budget() else { return plain };
         Options {
             max_vgprs: Some(budget.vgprs),
@@ -190,15 +161,25 @@ impl fmt::Display for Trial {
     }
 }
 
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let stage = ["the interpreter", "the compiler", "our code", "LLVM's code"][self.stage as usize];
-        write!(f, "in {stage}: {}", self.message)
-    }
+fn launch(program: &Program) -> Launch {
+    let launch = Launch { stack_bytes: STACK_BYTES, ..Launch::new("random", program.grid, program.block) };
+    launch
+        .arg(Arg::zeros(program.output_bytes()))
+        .arg(Arg::Buffer(Program::input()))
+        .arg(program.scalars.0)
+        .arg(program.scalars.1)
 }
 
-/// A panic is a finding like any other, so it must not end the search.
-fn attempt<T>(stage: Stage, work: impl FnOnce() -> Result<T, Box<dyn Error>>) -> Result<T, Fault> {
-    let result = panic::catch_unwind(panic::AssertUnwindSafe(work)).unwrap_or_else(|_| Err("a panic".into()));
-    result.map_err(|error| Fault { stage, message: error.to_string() })
+/// The same arguments in SGPRs.
+fn as_shader(launch: &Launch) -> ShaderLaunch {
+    let scalars = launch.args.iter().flat_map(|arg| match arg {
+        Arg::Buffer(bytes) => vec![ShaderArg::Buffer(u32::from_bytes(bytes))],
+        Arg::Value(bytes) => u32::from_bytes(bytes).into_iter().map(ShaderArg::Dword).collect(),
+        Arg::Null => vec![ShaderArg::Dword(0); 2],
+    });
+    ShaderLaunch { wave_size: Some(launch.block[0]), scalars: scalars.collect(), ..ShaderLaunch::new("random") }
+}
+
+fn bytes(dwords: &[u32]) -> Vec<u8> {
+    dwords.iter().flat_map(|dword| dword.to_le_bytes()).collect()
 }

@@ -40,3 +40,9 @@ impl Span {
         Error { span: self, message: message.into(), uses: Vec::new(), others: Vec::new() }
     }
 }
+
+impl From<Box<Self>> for Error {
+    fn from(error: Box<Self>) -> Self {
+        *error
+    }
+}

@@ -21,6 +21,16 @@ pub struct Args {
     /// Count each instance of a rule with a `for` by itself
     #[arg(long)]
     instances: bool,
+    /// Take the processor, features and level of each input from its first line, as `wavelift fuzz` writes it
+    #[arg(long)]
+    own_flags: bool,
+}
+
+/// The first line of a program that `wavelift fuzz` has saved.
+#[derive(clap::Parser)]
+struct FirstLine {
+    #[command(flatten)]
+    settings: Settings,
 }
 
 /// Prints the counts. An input that is refused counts as far as it gets, and then fails the command.
@@ -32,18 +42,30 @@ pub fn run(mut args: Args) -> Result<(), Failure> {
     let options = args.settings.options()?;
     let rules = options.rules.clone().unwrap_or_else(Rules::built_in);
     let mut counts = vec![0; rules.program().rules.len()];
-    let refusals: Vec<_> =
-        args.inputs.iter().filter_map(|input| count(input, &options, &rules, &mut counts).err()).collect();
+    let refusals: Vec<_> = args
+        .inputs
+        .iter()
+        .filter_map(|input| count(input, &options, args.own_flags, &rules, &mut counts).err())
+        .collect();
     files::print(&table(&rules, &counts, args.instances))?;
     if refusals.is_empty() { Ok(()) } else { Err(refusals.join("\n").into()) }
 }
 
-fn count(input: &Path, options: &Options, rules: &Rules, counts: &mut [u64]) -> Result<(), String> {
+fn count(input: &Path, options: &Options, own_flags: bool, rules: &Rules, counts: &mut [u64]) -> Result<(), String> {
     let text = files::read_text(input)?;
+    let own =
+        own_flags.then(|| own_options(&text).ok_or_else(|| format!("{}:1:1: it names no flags", input.display())));
+    let options = &own.transpose()?.unwrap_or_else(|| options.clone());
     let kernels = wavelift::trace(&text, options, rules, &[]).map_err(|error| files::refusal(input, &error))?;
     kernels.iter().flat_map(|(_, trace)| trace.firings()).for_each(|(rule, _)| counts[rule.0] += 1);
     let refusal = kernels.into_iter().find_map(|(_, trace)| trace.refusal);
     refusal.map_or(Ok(()), |error| Err(files::refusal(input, &Error::locate(error, &text))))
+}
+
+/// The flags from `--verify` on do not concern the rules.
+fn own_options(text: &str) -> Option<Options> {
+    let words = text.lines().next()?.split_whitespace().take_while(|&word| word != "--verify");
+    <FirstLine as clap::Parser>::try_parse_from(words).ok()?.settings.options().ok()
 }
 
 /// A row for each rule, the busiest first.

@@ -87,3 +87,10 @@ fn a_shader_shows_what_its_living_pixels_export() {
         "{report}"
     );
 }
+
+#[test]
+fn a_slip_of_syntax_in_the_launch_of_a_shader_is_named() {
+    let folder = folder(7, 4);
+    fs::write(folder.path().join("k.json"), "{\"shader\": \"tint\",\n  \"lanes\": 1,\n}").unwrap();
+    assert_eq!(run(&folder, "-O1"), (Some(1), String::new(), "k.json:3:1: trailing comma\n".into()));
+}

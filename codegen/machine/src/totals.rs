@@ -4,9 +4,10 @@ use wavelift_ir::call_graph::{CallGraph, Callee};
 use wavelift_ir::{Attributes, Content, Function, Module, Result};
 use wavelift_isa::abi::{ACCUMULATOR_ALIGN, Input};
 use wavelift_isa::convention::STACK_ALIGN;
+use wavelift_isa::shader::Runtime;
 use wavelift_isa::{Feature, Target};
 
-/// Code objects of version 4 cannot ask the runtime for a stack, so they bring one of the size that LLVM assumes.
+/// Only an HSA code object past version 4 can ask the runtime for a stack. Others bring one of the size that LLVM assumes.
 const ASSUMED_STACK_BYTES: u64 = 16 << 10;
 
 /// What a function needs, with all that it reaches.
@@ -71,13 +72,14 @@ pub fn add_callee_resources(module: &mut Module, target: &Target) -> Result<()> 
         callable().fold(if imports { foreign } else { Needs::default() }, |all, (index, _)| all.and(needs[index]));
     let deepest = callable().map(|(index, f)| below[index] + u64::from(f.resources.scratch_bytes)).max().unwrap_or(0);
 
+    let brings_stack = module.code_object_version == 4 || module.runtime != Runtime::Hsa;
     let needs_more = |f: &Function| (f.resources.calls || f.resources.grows_stack) && !f.attributes.is_callable;
     for (index, f) in module.functions.iter_mut().enumerate().filter(|(_, f)| needs_more(f)) {
         let (mut needs, mut stack) = match needs[index].calls_indirectly {
             true => (needs[index].and(anyone), below[index] + deepest),
             false => (needs[index], below[index]),
         };
-        if module.code_object_version == 4 && std::mem::take(&mut needs.dynamic_stack) {
+        if brings_stack && std::mem::take(&mut needs.dynamic_stack) {
             stack += ASSUMED_STACK_BYTES;
         }
         raise(f, needs, stack, target)?;

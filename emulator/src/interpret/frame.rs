@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use cranelift_entity::SecondaryMap;
-use wavelift_ir::{Block, Function, Op, Stage, Value, call_registers, field};
+use cranelift_entity::{EntityRef, SecondaryMap};
+use wavelift_ir::{Block, Function, Global, Op, Stage, Value, call_registers, field};
 use wavelift_isa::convention::STACK_ALIGN;
 
 use super::lanes_of;
@@ -51,6 +51,11 @@ pub(super) struct Frame<'a> {
 
 pub(super) fn instructions(f: &Function) -> impl Iterator<Item = Value> {
     f.blocks.keys().flat_map(|block| f.insts(block)).copied()
+}
+
+pub(super) fn named_globals(f: &Function) -> impl Iterator<Item = Global> {
+    let nodes = instructions(f).map(|value| &f.nodes[value]).filter(|node| node.op == Op::GLOBAL);
+    nodes.map(|node| Global::new(field::INDEX.get(node.imm) as usize))
 }
 
 impl<'a> Body<'a> {

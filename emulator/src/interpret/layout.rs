@@ -1,15 +1,17 @@
 //! Where a kernel's arguments and the module's variables and functions lie.
 
-use cranelift_entity::{EntityRef, SecondaryMap};
-use wavelift_ir::{AddressSpace, Content, Global, Linkage, Module, Op, field};
+use cranelift_entity::SecondaryMap;
+use wavelift_ir::{AddressSpace, Content, Global, Linkage, Module, Op};
 use wavelift_isa::abi::{hidden_argument_bytes, hidden_arguments};
 
-use super::frame::{Body, instructions};
+use super::frame::{Body, named_globals};
 use crate::dispatch::{Signature, Slot};
 use crate::error::{Error, Result};
 use crate::memory::{Memory, REGION_LIMIT};
 
 const POINTER_BYTES: usize = 8;
+/// How far each variation moves the variables in LDS.
+const VARIATION_GAP: u32 = 100;
 
 pub(super) struct Layout {
     pub signature: Signature,
@@ -29,11 +31,9 @@ pub(super) struct Home {
 
 impl Layout {
     /// The first of `bodies` is the kernel. Puts the variables outside LDS in `memory`, if it names any.
-    pub fn new(module: &Module, bodies: &[Body], memory: &mut Memory) -> Result<Self> {
+    pub fn new(module: &Module, bodies: &[Body], memory: &mut Memory, variation: u8) -> Result<Self> {
         let (f, mut globals) = (bodies[0].f, SecondaryMap::new());
-        let nodes = bodies.iter().flat_map(|body| instructions(body.f).map(|value| &body.f.nodes[value]));
-        let named =
-            nodes.filter(|node| node.op == Op::GLOBAL).map(|node| Global::new(field::INDEX.get(node.imm) as usize));
+        let named = bodies.iter().flat_map(|body| named_globals(body.f));
         let (mut in_lds, others): (Vec<_>, Vec<_>) =
             named.partition(|&global| module.globals[global].space == AddressSpace::LOCAL);
         if !others.is_empty() {
@@ -44,7 +44,11 @@ impl Layout {
         let is_dynamic = |global: &Global| module.globals[*global].size == 0;
         let dynamic_align =
             in_lds.iter().filter(|global| is_dynamic(global)).map(|&global| module.globals[global].align).max();
-        let mut lds_bytes = f.resources.lds_bytes;
+        let gap = if in_lds.is_empty() { 0 } else { u32::from(variation) * VARIATION_GAP };
+        let mut lds_bytes = f.resources.lds_bytes.saturating_add(gap);
+        if variation % 2 == 1 {
+            in_lds.reverse();
+        }
         in_lds.sort_by_key(is_dynamic);
         for global in in_lds {
             let data = &module.globals[global];

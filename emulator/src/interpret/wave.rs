@@ -17,6 +17,8 @@ use crate::error::{Check, Fault};
 use crate::shuffle::LANES;
 
 const WORKGROUP_BARRIER: i16 = -1;
+/// A variation times this differs from the next in every byte.
+const VARIATION_SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
@@ -49,7 +51,11 @@ impl<'a> Wave<'a> {
             state: State::Ended,
             frame: Frame::new(kernel.entry()),
             callers: Vec::new(),
-            domain: Concrete::default().with_garbage(0),
+            domain: match kernel.variation {
+                // Garbage is never small enough to be an index, so one variation takes 0.
+                1 => Concrete::default(),
+                other => Concrete::default().with_garbage(u64::from(other).wrapping_mul(VARIATION_SPREAD)),
+            },
             operands: Vec::new(),
             result: Vec::new(),
         }
@@ -119,8 +125,9 @@ impl<'a> Wave<'a> {
             Op::QUEUE => self.give(node.ty, |_| memories.dispatch.queue),
             Op::DISPATCH_ID => self.give(node.ty, |_| DISPATCH_ID),
             Op::LDS_KERNEL_ID => {
+                let any = self.any_value();
                 let id = self.kernel.entry().f.attributes.lds_kernel_id;
-                self.give(node.ty, |_| id.unwrap_or_default().into());
+                self.give(node.ty, |_| id.map_or(any, u64::from));
             }
             Op::PRELOADED => self.read_argument(memories, node.ty, 4 * field::REGISTER.get(node.imm) as u32)?,
             Op::STACK_TOP => {
@@ -193,8 +200,15 @@ impl<'a> Wave<'a> {
         let tied = |asm| Some(f.args(asm)[f.statement(asm).tied_input(field::INDEX.get(imm) as usize)?]);
         match f.last_asm(&f.insts(*block)[..*position]).and_then(tied) {
             Some(input) => self.result.extend(self.frame.registers.read(input)),
-            None => (0..ty.lanes()).for_each(|_| self.give(ty.element(), |_| 0)),
+            None => {
+                let any = self.any_value();
+                (0..ty.lanes()).for_each(|_| self.give(ty.element(), |_| any));
+            }
         }
+    }
+
+    fn any_value(&self) -> u64 {
+        u64::from(self.kernel.variation).wrapping_mul(VARIATION_SPREAD)
     }
 
     /// Moves the result into `value`.

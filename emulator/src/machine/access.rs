@@ -9,6 +9,7 @@ use wavelift_isa::{
 use wavelift_semantics::matrix::{Transposition, Tuple};
 
 use super::lds::Lds;
+use super::race::Accessor;
 use super::registers::{Registers, lanes};
 use super::scratch::Scratch;
 use super::site::{Site, operand, unmodelled};
@@ -29,8 +30,7 @@ pub(super) struct Spaces<'a> {
     pub lds_writes: &'a mut dyn FnMut(Range<usize>),
     /// Fails if a load of the same wave may still write some of these LDS bytes.
     pub check_fills: &'a dyn Fn(Range<usize>) -> Result<(), Fault>,
-    /// The wave's number in its workgroup.
-    pub wave: u32,
+    pub by: Accessor,
     pub mode: FloatMode,
 }
 
@@ -94,6 +94,17 @@ impl Access {
             offset_in_vgpr: field::OFFEN.is_set(inst.mods),
             typed: info.takes(field::FORMAT).then(|| field::FORMAT.get(inst.mods)),
         })
+    }
+
+    pub(super) fn is_atomic(&self) -> bool {
+        self.update.is_some()
+    }
+
+    /// Whether it is an update that may rightly give other results if the waves come in another order.
+    pub(super) fn shows_order(&self) -> bool {
+        const COMMUTING: [&str; 9] = ["add", "sub", "and", "or", "xor", "smax", "smin", "umax", "umin"];
+        let commutes = |update| matches!(update, Update::Rmw(rmw) if COMMUTING.contains(&RMW.values[rmw as usize]));
+        self.update.is_some_and(|(update, _)| self.result.is_some() || !commutes(update))
     }
 
     /// Carries it out for each active lane, lowest first.
@@ -309,11 +320,11 @@ impl Access {
 
 impl Spaces<'_> {
     #[inline]
-    fn read(&self, place: Place, lane: usize, size: usize) -> Result<&[u8], Fault> {
+    fn read(&mut self, place: Place, lane: usize, size: usize) -> Result<&[u8], Fault> {
         match place {
             Place::Global(address) => self.global.read(address, size),
             Place::Lds(offset) => {
-                let bytes = self.lds.read(self.wave, offset, size)?;
+                let bytes = self.lds.read(self.by, offset, size)?;
                 (self.check_fills)(offset as usize..offset as usize + size).map(|()| bytes)
             }
             Place::Scratch(offset) => self.scratch.read(lane, offset, size),
@@ -325,7 +336,7 @@ impl Spaces<'_> {
         match place {
             Place::Global(address) => self.global.write(address, size),
             Place::Lds(offset) => {
-                let bytes = self.lds.write(offset, size)?;
+                let bytes = self.lds.write(self.by, offset, size)?;
                 (self.check_fills)(offset as usize..offset as usize + size)?;
                 (self.lds_writes)(offset as usize..offset as usize + size);
                 Ok(bytes)

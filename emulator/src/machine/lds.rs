@@ -6,36 +6,30 @@ use std::ops::Range;
 use wavelift_isa::Family;
 
 use super::counters::Counter;
+use super::race::{Accessor, Watch};
 use crate::error::{Check, Fault};
 use crate::memory::within;
-
-/// Who wrote some bytes.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Writer {
-    pub wave: u32,
-    /// The address of the instruction.
-    pub address: usize,
-}
 
 #[derive(Debug)]
 pub(super) struct Lds {
     bytes: Vec<u8>,
     family: Family,
     /// The bytes whose writers came to the last barrier without waiting for them. A barrier waits for no counter.
-    unsettled: HashMap<usize, Writer>,
+    unsettled: HashMap<usize, Accessor>,
+    pub watch: Watch,
 }
 
 impl Lds {
     pub(super) fn new(bytes: Vec<u8>, family: Family) -> Self {
-        Self { bytes, family, unsettled: HashMap::new() }
+        Self { bytes, family, unsettled: HashMap::new(), watch: Watch::default() }
     }
 
     #[inline]
-    pub(super) fn read(&self, wave: u32, offset: u64, size: usize) -> Result<&[u8], Fault> {
+    pub(super) fn read(&mut self, by: Accessor, offset: u64, size: usize) -> Result<&[u8], Fault> {
         let range = within("LDS", self.bytes.len(), offset, size)?;
-        let foreign = |byte| self.unsettled.get(&byte).filter(|writer| writer.wave != wave);
+        let foreign = |byte| self.unsettled.get(&byte).filter(|writer| writer.wave != by.wave);
         if !self.unsettled.is_empty()
-            && let Some(Writer { wave, address }) = range.clone().find_map(foreign)
+            && let Some(Accessor { wave, address, .. }) = range.clone().find_map(foreign)
         {
             return Err(Check::MissingWait.fault(format!(
                 "reads LDS offset {offset} while the instruction at {address:#x} in wave {wave} may still write it: \
@@ -43,17 +37,20 @@ impl Lds {
                 Counter::Lds.wait_text(0, self.family)
             )));
         }
+        self.watch.note(by, range.clone(), false);
         Ok(&self.bytes[range])
     }
 
     #[inline]
-    pub(super) fn write(&mut self, offset: u64, size: usize) -> Result<&mut [u8], Fault> {
+    pub(super) fn write(&mut self, by: Accessor, offset: u64, size: usize) -> Result<&mut [u8], Fault> {
         let range = within("LDS", self.bytes.len(), offset, size)?;
+        self.watch.note(by, range.clone(), true);
         Ok(&mut self.bytes[range])
     }
 
     /// Notes the writes that are still under way as a barrier opens.
-    pub(super) fn pass_barrier(&mut self, writes: impl Iterator<Item = (Range<usize>, Writer)>) {
+    pub(super) fn pass_barrier(&mut self, writes: impl Iterator<Item = (Range<usize>, Accessor)>) {
+        self.watch.pass_barrier();
         self.unsettled.clear();
         self.unsettled.extend(writes.flat_map(|(range, writer)| range.map(move |byte| (byte, writer))));
     }

@@ -15,6 +15,7 @@ mod image;
 mod lds;
 mod matrix;
 mod mode;
+mod race;
 mod registers;
 mod scratch;
 mod shader;
@@ -30,6 +31,7 @@ use self::code::Code;
 use self::descriptor::Descriptor;
 use self::image::{Image, Kernel, target_of};
 use self::lds::Lds;
+use self::race::Watch;
 use self::scratch::Scratch;
 use self::wave::{Shared, State, Wave};
 use crate::dispatch::{Checked, Dispatch, Signature};
@@ -41,6 +43,13 @@ pub use self::shader::ShaderObject;
 
 /// The instructions that a wave runs before the next has its turn, so that one which spins on another's write ends.
 const TURN_INSTRUCTIONS: u64 = 10_000;
+
+/// The order in which the waves of a workgroup run.
+#[derive(Clone, Copy)]
+enum Turns {
+    FirstToLast,
+    LastToFirst,
+}
 
 /// A loaded code object, from any compiler. It can be launched many times, and from several threads.
 #[derive(Debug)]
@@ -106,6 +115,21 @@ impl CodeObject {
 
     /// As [`run`](Self::run), and calls `observer` before each instruction.
     pub fn trace(&self, launch: &Launch, observer: &mut dyn FnMut(Step<'_>)) -> Result<Outcome> {
+        let (outcome, conflict) = self.dispatch(launch, Turns::FirstToLast, observer)?;
+        let Some(conflict) = conflict else { return Ok(outcome) };
+        match self.dispatch(launch, Turns::LastToFirst, &mut |_| {}) {
+            Ok((other, _)) if other.buffers == outcome.buffers => Ok(outcome),
+            _ => Err(conflict.into()),
+        }
+    }
+
+    /// Also gives a conflict on LDS, if there is one and nothing else lets the order of the waves show.
+    fn dispatch(
+        &self,
+        launch: &Launch,
+        turns: Turns,
+        observer: &mut dyn FnMut(Step<'_>),
+    ) -> Result<(Outcome, Option<Stop>)> {
         let kernel = self.kernel(&launch.kernel)?;
         let descriptor = Descriptor::read(&self.image.bytes, kernel.descriptor, self.target)?;
         let (target, lanes) = (descriptor.target, descriptor.target.wave_size());
@@ -123,7 +147,7 @@ impl CodeObject {
         let lds = garbage_bytes(dispatch.lds_bytes as usize);
         let scratch = Scratch::new(dispatch.scratch_bytes, lanes as usize);
 
-        let mut stats = Stats::default();
+        let (mut stats, mut conflict, mut shows_order) = (Stats::default(), None, false);
         for workgroup in launch.workgroups() {
             let start = |number| descriptor.start(launch, &user_sgprs, workgroup, number);
             let numbers = 0..launch.workgroup_size().div_ceil(lanes);
@@ -136,10 +160,24 @@ impl CodeObject {
                 lds: Lds::new(lds.clone(), target.family()),
                 stats: &mut stats,
                 graphics: Default::default(),
+                shows_order,
             };
+            match turns {
+                Turns::FirstToLast if waves.len() > 1 && conflict.is_none() => shared.lds.watch = Watch::new(lds.len()),
+                Turns::FirstToLast => {}
+                Turns::LastToFirst => waves.reverse(),
+            }
             run_workgroup(&code, workgroup, &mut waves, &mut shared, launch.instruction_limit, observer)?;
+            shows_order = shared.shows_order;
+            conflict = conflict.or(shared.lds.watch.conflict.map(|found| Stop {
+                fault: found.fault(),
+                address: Some(found.later.address as u64),
+                instruction: code.text(found.later.address),
+                workgroup,
+                wave: found.later.wave,
+            }));
         }
-        Ok(dispatch.finish(stats))
+        Ok((dispatch.finish(stats), conflict.filter(|_| !shows_order)))
     }
 
     fn kernel(&self, name: &str) -> Result<&Kernel> {

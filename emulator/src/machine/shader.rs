@@ -96,7 +96,8 @@ impl ShaderObject {
             exports: Vec::new(),
         };
         let lds = Lds::new(garbage_bytes(lds_bytes as usize), target.family());
-        let mut shared = Shared { target, image_base, memory: &mut memory, lds, stats: &mut stats, graphics };
+        let mut shared =
+            Shared { target, image_base, memory: &mut memory, lds, stats: &mut stats, graphics, shows_order: false };
         waves[0].reach_epilogue(None, &shared).map_err(|fault| Error::Launch(fault.cause.into()))?;
         run_workgroup(&code, [0; 3], &mut waves, &mut shared, launch.instruction_limit, observer)?;
 

@@ -13,8 +13,9 @@ use super::descriptor::Descriptor;
 use super::errata::Errata;
 use super::graphics::Graphics;
 use super::hazard::History;
-use super::lds::{Lds, Writer};
+use super::lds::Lds;
 use super::mode::Mode;
+use super::race::Accessor;
 use super::registers::Registers;
 use super::scratch::Scratch;
 use super::site::{Site, unmodelled};
@@ -32,6 +33,8 @@ pub(super) struct Shared<'a> {
     pub lds: Lds,
     pub stats: &'a mut Stats,
     pub graphics: Graphics<'a>,
+    /// Whether an atomic update has made the results depend on the order of the waves.
+    pub shows_order: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,10 +140,10 @@ impl<'a> Wave<'a> {
         self.state == State::Returned
     }
 
-    pub(super) fn unsettled_lds(&self) -> impl Iterator<Item = (Range<usize>, Writer)> {
-        self.lds_writes
-            .iter()
-            .map(|(ticket, bytes)| (bytes.clone(), Writer { wave: self.number, address: ticket.site.address }))
+    pub(super) fn unsettled_lds(&self) -> impl Iterator<Item = (Range<usize>, Accessor)> {
+        self.lds_writes.iter().map(|(ticket, bytes)| {
+            (bytes.clone(), Accessor { wave: self.number, address: ticket.site.address, is_atomic: false })
+        })
     }
 
     /// Lets it go on from the barrier at which it waits.
@@ -269,6 +272,7 @@ impl<'a> Wave<'a> {
                 "reaches LDS offset {offset} while {fill} may still write it: `vmcnt` is not waited for"
             )))
         };
+        shared.shows_order |= access.shows_order();
         let earlier = self.lds_writes.len();
         let mut spaces = Spaces {
             global: shared.memory,
@@ -276,7 +280,7 @@ impl<'a> Wave<'a> {
             scratch: &mut self.scratch,
             lds_writes: &mut |bytes| self.lds_writes.push((ticket, bytes)),
             check_fills: &check_fills,
-            wave: self.number,
+            by: Accessor { wave: self.number, address: site.address, is_atomic: access.is_atomic() },
             mode: self.floats,
         };
         access.execute(&mut self.registers, &mut spaces)?;

@@ -76,6 +76,34 @@ fn a_barrier_does_not_wait_for_lds_writes() {
     assert!(error.to_string().contains("missing before the barrier"), "{error}");
 }
 
+#[test]
+fn a_race_on_lds_stops_the_run_if_it_shows_in_the_results() {
+    let run = |before: &str, after: &str| {
+        let neighbour = "v_xor_b32_e32 v2, 0x100, v1; ds_read_b32 v2, v2; s_waitcnt lgkmcnt(0)";
+        Kernel::new(&format!("ds_write_b32 v1, v0; s_waitcnt lgkmcnt(0); {before}; {neighbour}; {after}"))
+            .launch(&launch(128))
+    };
+    let store = "global_store_dword v1, v2, s[4:5]";
+    let overwritten = format!("ds_write_b32 v1, v1; {store}");
+    let counted = "s_barrier; v_and_b32_e32 v3, 0xff, v1; ds_add_u32 v3, v0; s_waitcnt lgkmcnt(0)";
+    for (before, after) in [("", store), ("s_barrier", &overwritten), (counted, store)] {
+        let error = run(before, after).unwrap_err();
+        assert!(error.check() == Some(Check::Race) && error.to_string().contains("no barrier in between"), "{error}");
+    }
+    for (before, after) in [("s_barrier", store), ("", ""), (&format!("{counted}; s_barrier"), store)] {
+        run(before, after).unwrap();
+    }
+}
+
+#[test]
+fn a_flag_in_lds_orders_waves_without_a_barrier() {
+    let body = "v_mov_b32_e32 v3, 0; ds_write_b32 v3, v3; s_waitcnt lgkmcnt(0); s_barrier; v_readfirstlane_b32 s6, v0; \
+                s_cmp_eq_u32 s6, 0; s_cbranch_scc1 2; ds_write_b32 v3, v0; ds_read_b32 v2, v3; s_waitcnt lgkmcnt(0); \
+                v_readfirstlane_b32 s6, v2; s_cmp_eq_u32 s6, 0; s_cbranch_scc1 -6; global_store_dword v1, v2, s[4:5]";
+    let outcome = Kernel::new(body).launch(&launch(128)).unwrap();
+    assert_eq!(outcome.buffer::<u32>(0).unwrap()[..128], [127; 128]);
+}
+
 const MFMA_4: &str = "v_mfma_f32_16x16x16_f16 v[8:11], v[2:3], v[4:5], v[12:15]";
 const MFMA_8: &str = "v_mfma_f32_32x32x8_f16 a[0:15], v[2:3], v[4:5], a[0:15]";
 const MFMA_F32: &str = "v_mfma_f32_16x16x4_f32 v[8:11], v2, v4, v[12:15]";

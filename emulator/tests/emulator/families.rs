@@ -268,3 +268,13 @@ fn products_hold_the_pipe_for_their_documented_cycles() {
         assert_eq!(three - two, waves * cycles, "{processor}: {product}");
     }
 }
+
+#[test]
+fn a_write_back_on_gfx90a_may_have_the_bits_that_llvm_sets() {
+    for (bits, is_known) in [(0xc0, true), (0x10, false)] {
+        let mut kernel = Kernel::on("gfx90a", "");
+        kernel.assemble("buffer_wbl2; s_endpgm");
+        kernel.code[1] |= bits;
+        assert_eq!(kernel.launch(&launch(64)).is_ok(), is_known);
+    }
+}

@@ -8,6 +8,8 @@ use super::writer::{Body, PARAMETERS, Writer, define, perform};
 
 const MOST_SCOPES: usize = 5;
 const MOST_CALLERS: usize = 2;
+/// How many runs of one function may be under way.
+const MOST_RUNS: usize = 3;
 /// How often a statement may run, at most.
 const MOST_ROUNDS: usize = 40;
 
@@ -51,7 +53,8 @@ impl Writer {
     /// How often the current point may be reached.
     pub fn rounds(&self) -> usize {
         let bodies = self.callers.iter().map(|(body, ..)| body).chain([&self.body]);
-        bodies.flat_map(|body| &body.scopes).map(|scope| scope.rounds).product()
+        let runs = |body: &Body| if body.has_depth { MOST_RUNS } else { 1 };
+        bodies.flat_map(|body| body.scopes.iter().map(|scope| scope.rounds).chain([runs(body)])).product()
     }
 
     pub fn open_branch(&mut self) {
@@ -224,7 +227,7 @@ impl Writer {
 
     /// Starts a function, which takes the steps up to the one that closes it.
     pub fn open_call(&mut self) {
-        if self.callers.len() == MOST_CALLERS {
+        if self.callers.len() == MOST_CALLERS || self.is_shader {
             return;
         }
         let (name, returns) = (self.name().replace('%', "@"), self.portable_type());
@@ -252,14 +255,39 @@ impl Writer {
             head += &format!(", {ty}{attribute} {parameter}");
             parameters.push((ty, parameter, self.uniform));
         }
-        let callee = Body { returns: Some(returns), is_partial: !self.is_converged(), ..Body::default() };
+        let recurs = self.callers.is_empty() && self.rounds() == 1 && self.random.one_in(3);
+        if recurs {
+            self.uniform = self.random.one_in(2);
+            let any = self.operand(I32);
+            call += &format!(", i32 {}", define!(self, "urem i32 {any}, {MOST_RUNS}"));
+            head += ", i32 %depth";
+        }
+        let is_partial = recurs || !self.is_converged();
+        let callee =
+            Body { returns: Some(returns), is_partial, has_depth: recurs, may_recur: recurs, ..Body::default() };
         self.callers.push((mem::replace(&mut self.body, callee), call, head));
         self.start_function();
         parameters.into_iter().for_each(|(ty, name, uniform)| self.keep(ty, name, uniform));
     }
 
+    /// Calls the current function again with the same arguments, unless `%depth` has run out.
+    pub fn recur(&mut self) {
+        let (Some(returns), Some((.., head))) = (self.body.returns, self.callers.last()) else { return };
+        if !self.body.may_recur || self.rounds() > MOST_RUNS {
+            return;
+        }
+        let call = head.replace("%depth", "%less");
+        self.body.may_recur = false;
+        perform!(self, "%less = sub i32 %depth, 1\n  br label %ask\nask:\n  %ends = icmp eq i32 %depth, 0");
+        perform!(self, "br i1 %ends, label %back, label %deeper\ndeeper:\n  %inner = call {call})\n  br label %back");
+        self.begin("%back");
+        let result = define!(self, "phi {returns} [ zeroinitializer, %ask ], [ %inner, %deeper ]");
+        self.keep(returns, result, false);
+    }
+
     fn close_call(&mut self) {
         let Some(returns) = self.body.returns else { return };
+        self.recur();
         let blocks = self.finish_function();
         let (caller, call, head) = self.callers.pop().expect("a function that returns a value has a caller");
         let inlining = self.random.pick(&["noinline", "noinline", "alwaysinline", ""]);

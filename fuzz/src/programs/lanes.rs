@@ -98,7 +98,7 @@ impl Writer {
         self.keep(ty, sum, false);
     }
 
-    fn has_whole_waves(&self) -> bool {
+    pub fn has_whole_waves(&self) -> bool {
         self.is_converged() && self.workitems.is_multiple_of(self.machine.wave_size)
     }
 }

@@ -1,5 +1,7 @@
 //! Accesses. Each work-item has an area of its own in each kind of memory, so that only atomics meet others'.
 
+use wavelift::isa::Feature;
+
 use super::INPUT_BYTES;
 use super::types::{F32, I1, I8, I16, I32, I64, Type};
 use super::writer::{Writer, define, perform};
@@ -123,7 +125,7 @@ impl Writer {
         let order = self.random.pick(&["monotonic", "monotonic", "acquire", "seq_cst"]);
         if self.random.one_in(3) {
             // Each operation and width has its own word, in the record after the last work-item's.
-            let (record, offset) = (self.workitems, 16 * choice + ty.bytes());
+            let (record, offset) = (self.items(), 16 * choice + ty.bytes());
             let at = define!(self, "getelementptr %record, ptr addrspace(1) %out, i32 {record}, i32 {offset}");
             define!(self, "atomicrmw {} ptr addrspace(1) {at}, {ty} {value} {scope}{order}", COMMUTING[choice]);
             return;
@@ -134,6 +136,8 @@ impl Writer {
         at += &define!(self, "getelementptr i8, {at}{base}, i32 {offset}");
         if self.random.one_in(3) {
             at = format!("ptr {}", define!(self, "addrspacecast {at} to ptr"));
+        } else if self.random.one_in(4) {
+            at = format!("ptr {}", self.global_or_local());
         }
         let old = if self.random.one_in(4) {
             let (now, noise) = (define!(self, "load {ty}, {at}"), self.operand(ty));
@@ -147,6 +151,16 @@ impl Writer {
             define!(self, "atomicrmw {op} {at}, {ty} {value} {scope}{order}")
         };
         self.keep(ty, old, false);
+    }
+
+    /// The flat address of one of the two areas that have atomics.
+    pub fn global_or_local(&mut self) -> String {
+        let [global, local] = [Area::Global, Area::Local].map(|area| {
+            let base = self.area(area);
+            define!(self, "addrspacecast ptr addrspace({}) {base} to ptr", area.space())
+        });
+        let condition = self.operand(I1);
+        define!(self, "select i1 {condition}, ptr {global}, ptr {local}")
     }
 
     /// A `memmove` or a `memset`.
@@ -193,7 +207,13 @@ impl Writer {
     }
 
     fn barrier(&mut self) {
-        perform!(self, "fence syncscope(\"workgroup\") release\n  call void @llvm.amdgcn.s.barrier()");
+        perform!(self, "fence syncscope(\"workgroup\") release");
+        if self.machine.target().has(Feature::HasSplitBarriers) && self.random.one_in(2) {
+            perform!(self, "call void @llvm.amdgcn.s.barrier.signal(i32 -1)");
+            perform!(self, "call void @llvm.amdgcn.s.barrier.wait(i16 -1)");
+        } else {
+            perform!(self, "call void @llvm.amdgcn.s.barrier()");
+        }
         perform!(self, "fence syncscope(\"workgroup\") acquire");
     }
 
@@ -202,11 +222,10 @@ impl Writer {
         if area != Area::Global || !self.random.one_in(4) {
             return self.plain_pointer(area);
         }
-        let make = "call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1";
-        let (base, flags) = (if self.random.one_in(4) { "%own" } else { "%out" }, self.machine.buffer_flags);
-        let resource = define!(self, "{make}(ptr addrspace(1) {base}, i16 0, i64 16777216, i32 {flags})");
+        let base = if self.random.one_in(4) { "%own" } else { "%out" };
+        let resource = self.resource(base, 0, 1 << 24);
         let fat = define!(self, "addrspacecast ptr addrspace(8) {resource} to ptr addrspace(7)");
-        let index = if base == "%own" { "0" } else { "%id" };
+        let index = if base == "%own" { "0" } else { "%item" };
         Pointer {
             name: define!(self, "getelementptr %record, ptr addrspace(7) {fat}, i32 {index}"),
             space: 7,

@@ -5,12 +5,18 @@
 //! and a step means much the same without the others, so a failure shrinks by dropping steps.
 
 mod arithmetic;
+mod buffers;
 mod control;
 mod idioms;
 mod lanes;
 mod memory;
+mod recipes;
 mod types;
 mod writer;
+
+use std::sync::LazyLock;
+
+use wavelift::Target;
 
 use crate::Random;
 
@@ -50,12 +56,23 @@ pub const MACHINES: [Machine; 10] = {
     ]
 };
 
-/// A kernel `@random(ptr %out, ptr %in, i32 %a, i64 %b)` for one workgroup.
+impl Machine {
+    /// The processor with its features.
+    pub fn target(&self) -> Target {
+        Target::parse(self.processor).and_then(|it| it.with_features(self.features)).expect("the machine exists")
+    }
+}
+
+/// A kernel `@random(ptr %out, ptr %in, i32 %a, i64 %b)`.
 pub struct Program {
     /// The module.
     pub text: String,
-    /// The size of the workgroup.
-    pub workitems: usize,
+    /// The same code as a compute shader of one wave. If there is one, that is what should be compiled.
+    pub shader: Option<String>,
+    /// The workgroups in each dimension.
+    pub grid: [u32; 3],
+    /// The work-items of each.
+    pub block: [u32; 3],
     /// The arguments `%a` and `%b`.
     pub scalars: (u32, u64),
     /// Whether it has a call or a matrix product, which no tight register budget has room for.
@@ -74,11 +91,16 @@ impl Program {
 
     /// The size of `%out`, which starts as zeros.
     pub fn output_bytes(&self) -> usize {
-        (self.workitems + 1) * self.record_bytes
+        (self.grid.iter().chain(&self.block).product::<u32>() as usize + 1) * self.record_bytes
     }
 
     /// What `%in` holds for every program: small numbers, floats of ordinary size, edge cases and noise.
     pub fn input() -> Vec<u8> {
+        static INPUT: LazyLock<Vec<u8>> = LazyLock::new(Program::make_input);
+        INPUT.clone()
+    }
+
+    fn make_input() -> Vec<u8> {
         const EXPONENT: u16 = 0x7c00;
         /// The bits that make a NaN quiet, in the top half of an f16, a bf16 or f32, and an f64.
         const QUIET: u16 = 0x0248;

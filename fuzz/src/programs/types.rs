@@ -90,6 +90,17 @@ impl Type {
         }
     }
 
+    /// The type with this [`suffix`](Self::suffix).
+    pub fn named(suffix: &str) -> Self {
+        let number = |digits: &str| digits.parse().expect("it names a type");
+        match suffix.strip_prefix('v').map(|rest| rest.split_at(rest.find(char::is_alphabetic).unwrap_or(0))) {
+            Some((lanes, element)) => Self::named(element).times(number(lanes)),
+            None if suffix == "bf16" => BF16,
+            None if suffix.starts_with('f') => Self { bits: number(&suffix[1..]), ..F16 },
+            None => Self::int(number(&suffix[1..])),
+        }
+    }
+
     /// Whether these bits of one lane are a NaN.
     pub fn is_nan(self, bits: u64) -> bool {
         let infinity = match self.element() {

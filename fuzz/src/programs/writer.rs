@@ -25,7 +25,7 @@ pub const PARAMETERS: &str = "ptr addrspace(1) %out, ptr addrspace(1) %in, i32 %
 type Step = fn(&mut Writer);
 
 /// Each kind of step, and how common it is.
-const STEPS: [(Step, usize); 16] = [
+const STEPS: [(Step, usize); 19] = [
     (Writer::compute, 14),
     (Writer::assign, 5),
     (Writer::open_branch, 2),
@@ -42,6 +42,23 @@ const STEPS: [(Step, usize); 16] = [
     (Writer::lane_by_lane, 3),
     (Writer::dot_product, 1),
     (Writer::sweep, 1),
+    (Writer::recipe, 4),
+    (Writer::buffer_access, 2),
+    (Writer::recur, 1),
+];
+
+/// Grids, and the sizes of their workgroups.
+const SHAPES: [([u32; 3], [u32; 3]); 10] = [
+    ([1; 3], [64, 1, 1]),
+    ([1; 3], [64, 1, 1]),
+    ([1; 3], [64, 1, 1]),
+    ([1; 3], [128, 1, 1]),
+    ([1; 3], [70, 1, 1]),
+    ([1; 3], [10, 7, 1]),
+    ([1; 3], [4, 8, 4]),
+    ([2, 1, 1], [64, 1, 1]),
+    ([1, 2, 1], [32, 2, 1]),
+    ([1, 2, 2], [5, 1, 7]),
 ];
 
 #[derive(Clone)]
@@ -83,6 +100,10 @@ pub struct Body {
     pub is_partial: bool,
     /// What it returns, unless it is the kernel.
     pub returns: Option<Type>,
+    /// Whether it may call itself as often as `%depth` says, and has not yet.
+    pub may_recur: bool,
+    /// Whether it is a function that has a `%depth`.
+    pub has_depth: bool,
 }
 
 pub struct Writer {
@@ -95,7 +116,12 @@ pub struct Writer {
     /// The functions that wait for this one, each with its call and the callee's first line.
     pub callers: Vec<(Body, String, String)>,
     pub functions: String,
+    grid: [u32; 3],
+    block: [u32; 3],
+    /// The size of a workgroup.
     pub workitems: usize,
+    /// Whether it must also be valid as a shader.
+    pub is_shader: bool,
     pub flushes_f32: bool,
     pub has_many_operands: bool,
     /// The types that this program favours.
@@ -115,9 +141,14 @@ pub fn write(machine: Machine, style: u64, steps: &[u64]) -> Program {
     let kinds: Vec<_> = enabled.flat_map(|&(step, weight)| std::iter::repeat_n(step, weight)).collect();
     let scalars = (random.bits() as u32 >> random.pick(&[0, 0, 16, 28]), random.bits() >> random.pick(&[0, 0, 32, 50]));
     let (ieee, clamps_nan) = (!random.one_in(4), !random.one_in(4));
+    let is_shader = random.one_in(10);
+    let (grid, block) = if is_shader { ([1; 3], [machine.wave_size as u32, 1, 1]) } else { random.pick(&SHAPES) };
     let mut writer = Writer {
         machine,
-        workitems: random.pick(&[64, 64, 128, 70]),
+        grid,
+        block,
+        workitems: block.iter().product::<u32>() as usize,
+        is_shader,
         flushes_f32: random.one_in(6),
         palette: [(); 3].map(|()| Type::random(&mut random)),
         hoards: random.one_in(2),
@@ -145,24 +176,54 @@ pub fn write(machine: Machine, style: u64, steps: &[u64]) -> Program {
     let kernel = writer.finish_function();
     let Writer { workitems, record_bytes, results, functions, flushes_f32, has_many_operands, .. } = writer;
     let denormals = if flushes_f32 { "preserve-sign" } else { "ieee" };
-    let text = format!(
-        "target triple = \"amdgcn-amd-amdhsa\"\n%record = type [{record_bytes} x i8]\n\
-         @lds = internal addrspace(3) global [{workitems} x [{AREA_BYTES} x i8]] poison, align 16\n\n{functions}\
-         define amdgpu_kernel void @random({}) #0 {{\n{kernel}}}\n\n\
-         attributes #0 = {{ convergent \"amdgpu-flat-work-group-size\"=\"1,128\" \
-         \"denormal-fp-math-f32\"=\"{denormals},{denormals}\" \"amdgpu-ieee\"=\"{ieee}\" \"amdgpu-dx10-clamp\"=\"{clamps_nan}\" }}\n",
-        PARAMETERS.replace("%in", "noalias readonly %in")
-    );
-    Program { text, workitems, record_bytes, scalars, has_many_operands, results }
+    let module = |triple, convention, parameters: String| {
+        format!(
+            "target triple = \"{triple}\"\n%record = type [{record_bytes} x i8]\n\
+             @lds = internal addrspace(3) global [{workitems} x [{AREA_BYTES} x i8]] poison, align 16\n\
+             @rows = internal addrspace(3) global [128 x i32] poison, align 16\n\n{functions}\
+             define {convention} void @random({parameters}) #0 {{\n{kernel}}}\n\n\
+             attributes #0 = {{ convergent \"amdgpu-flat-work-group-size\"=\"1,128\" \
+             \"denormal-fp-math-f32\"=\"{denormals},{denormals}\" \"amdgpu-ieee\"=\"{ieee}\" \"amdgpu-dx10-clamp\"=\"{clamps_nan}\" }}\n"
+        )
+    };
+    let parameters = PARAMETERS.replace("%in", "noalias readonly align 16 %in");
+    let shader = is_shader.then(|| module("amdgcn-mesa-mesa3d", "amdgpu_cs", parameters.replace('%', "inreg %")));
+    let text = module("amdgcn-amd-amdhsa", "amdgpu_kernel", parameters);
+    Program { text, shader, grid, block, record_bytes, scalars, has_many_operands, results }
 }
 
 impl Writer {
+    /// Defines `%id` within the workgroup, `%item` within the grid, and the address `%own` of the work-item's record.
     pub fn start_function(&mut self) {
-        self.body.prologue += "entry:\n  %id = call i32 @llvm.amdgcn.workitem.id.x()\n  \
-                               %own = getelementptr %record, ptr addrspace(1) %out, i32 %id\n";
-        for (ty, name, uniform) in [(I32, "%a", true), (I64, "%b", true), (I32, "%id", false)] {
+        self.body.text += "entry:\n";
+        let (id, group) = if self.is_shader {
+            let low = define!(self, "call i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)");
+            (define!(self, "call i32 @llvm.amdgcn.mbcnt.hi(i32 -1, i32 {low})"), "0".into())
+        } else {
+            (self.position("workitem", self.block), self.position("workgroup", self.grid))
+        };
+        let workitems = self.workitems;
+        perform!(self, "%id = add i32 {id}, 0\n  %first = mul i32 {group}, {workitems}\n  %item = add i32 %first, %id");
+        perform!(self, "%own = getelementptr %record, ptr addrspace(1) %out, i32 %item");
+        self.body.prologue = std::mem::take(&mut self.body.text);
+        for (ty, name, uniform) in [(I32, "%a", true), (I64, "%b", true), (I32, "%item", false)] {
             self.offer(ty, name.into(), uniform);
         }
+    }
+
+    /// The number of a work-item or a workgroup, with x changing fastest.
+    fn position(&mut self, kind: &str, sizes: [u32; 3]) -> String {
+        let axes = ["x", "y", "z"].into_iter().zip(sizes).filter(|&(_, size)| size > 1);
+        axes.rfold("0".into(), |outer, (axis, size)| {
+            let own = define!(self, "call i32 @llvm.amdgcn.{kind}.id.{axis}()");
+            let start = define!(self, "mul i32 {outer}, {size}");
+            define!(self, "add i32 {start}, {own}")
+        })
+    }
+
+    /// The work-items of the whole grid.
+    pub fn items(&self) -> usize {
+        self.workitems * self.grid.iter().product::<u32>() as usize
     }
 
     /// Stores all that the function has computed, and gives its blocks.
@@ -212,7 +273,11 @@ impl Writer {
 
     pub fn any_type(&mut self) -> Type {
         let ty = if self.random.one_in(4) { Type::random(&mut self.random) } else { self.random.pick(&self.palette) };
-        // Whether the mode of f32 applies to bf16 is left open.
+        self.within_mode(ty)
+    }
+
+    /// Whether the mode of f32 applies to bf16 is left open, so a program that flushes has none.
+    pub fn within_mode(&self, ty: Type) -> Type {
         if self.flushes_f32 && ty.element() == BF16 { F16.times(ty.lanes) } else { ty }
     }
 

@@ -190,6 +190,6 @@ impl Interpreter {
         function: FunctionId,
         arguments: &[DatumOf<H>],
     ) -> Result<Option<DatumOf<H>>> {
-        Run::new(self, host, function, arguments, depth)?.call(function, arguments)
+        Ok(Run::new(self, host, function, arguments, depth)?.call(function, arguments)?)
     }
 }

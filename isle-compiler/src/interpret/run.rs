@@ -4,6 +4,9 @@ use super::{Datum, DatumOf, Host, Interpreter};
 use crate::tree::{Matcher, Slot, Source, Step};
 use crate::*;
 
+/// Without optimisation each `?` has room for its error in the frame, and a bare one would make the frames huge.
+pub type Result<T> = std::result::Result<T, Box<Error>>;
+
 /// How deep steps and expressions may nest, over all calls. It keeps a term that recurs for ever off the stack's end.
 const DEPTH_LIMIT: usize = 512;
 
@@ -305,16 +308,16 @@ impl<'a, H: Host> Run<'a, H> {
     }
 
     /// The fault of the rule that is building its result, or else of a guard in `function`.
-    fn blame(&self, function: FunctionId, what: &str) -> Error {
+    fn blame(&self, function: FunctionId, what: &str) -> Box<Error> {
         let program = &self.interpreter.program;
-        match self.rule {
+        Box::new(match self.rule {
             Some(rule) => program[rule].span.error(format!("rule `{}` {what}", program[rule].name)),
             None => program[function].span.error(format!("a guard of `{}` {what}", program[function].name)),
-        }
+        })
     }
 
-    fn error(&self, what: &str) -> Error {
+    fn error(&self, what: &str) -> Box<Error> {
         let function = &self.interpreter.program[self.function];
-        function.span.error(format!("`{}` {what}", function.name))
+        Box::new(function.span.error(format!("`{}` {what}", function.name)))
     }
 }

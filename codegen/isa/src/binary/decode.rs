@@ -3,7 +3,7 @@
 use super::encode::exchange_null;
 use super::layout::{Bits, Coding, FIRST_VGPR, LITERAL, Layout, Layouts, NULL, Place};
 use super::{InstError, check};
-use crate::field::{DA, DIM, SCATTERED};
+use crate::field::{DA, DIM, SC0, SC1, SCATTERED};
 use crate::image::{LAYERED_PLANE, PLANE};
 use crate::inst::HIGH_HALF;
 use crate::{Accepts, Feature, File, Form, Format, Inst, Opcode, Operand, OperandInfo, Reg, Slot, Target};
@@ -76,7 +76,9 @@ pub(super) fn read(word: u128, opcode: Opcode, layout: &Layout, target: &Target)
             inst.mods |= SCATTERED.of(u64::from(distance) << (8 * byte));
         }
     }
-    let stray = reader.unread & Bits(0, 8 * layout.bytes).mask();
+    // LLVM sets the bits of the system's scope even where the write-back has no other, and its disassembler takes them.
+    let ignored = if opcode == Opcode::BufferWbl2 { layout.pack_mods(SC0.mask() | SC1.mask()) } else { 0 };
+    let stray = reader.unread & !ignored & Bits(0, 8 * layout.bytes).mask();
     if stray == 0 { Ok((inst, reader.bytes.into())) } else { Err(InstError::ReservedBit) }
 }
 

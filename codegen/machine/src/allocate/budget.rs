@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use smallvec::SmallVec;
 use wavelift_ir::Function;
 use wavelift_isa::abi::ACCUMULATOR_ALIGN;
+use wavelift_isa::shader::Runtime;
 use wavelift_isa::{Feature, Opcode, Reg, Target};
 use wavelift_regalloc::{FILE_SIZE, Machine, Pool, Preference, Register, RegisterSet};
 
@@ -92,7 +93,9 @@ impl Budget {
         let sgprs = RegisterSet::of(0..numbered(most_sgprs.min(target.sgpr_share(least_waves))));
         let vcc = RegisterSet::of(VCC..VCC + u16::from(target.mask_dwords()));
 
-        let has_agprs = target.has(Feature::HasMatrixCores);
+        // Only an HSA descriptor says where the AGPRs start, so other code has them only if its assembly asks for them.
+        let has_agprs =
+            target.has(Feature::HasMatrixCores) && (attributes.runtime == Runtime::Hsa || description.needs_agprs);
         let least_agprs = if has_agprs && wishes == Wishes::Granted { saturate(attributes.least_agprs) } else { 0 };
         let least_agprs = least_agprs.min(FILE_SIZE).next_multiple_of(ACCUMULATOR_ALIGN);
         // A kernel's AGPRs start after the VGPRs of all its callees, which no one function knows.

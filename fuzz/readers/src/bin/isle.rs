@@ -1,0 +1,31 @@
+//! The reader of rules, its checks and messages, and the decision trees of what it accepts.
+
+#![no_main]
+
+use std::sync::LazyLock;
+
+use wavelift::isle::interpret::Interpreter;
+use wavelift::isle::tree::Matcher;
+use wavelift::isle::{Sources, lint};
+
+/// The operations and a few instructions. With all the built-in rules, a run would spend its time reading those.
+static PRELUDE: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {
+    let tables = ["fields", "processors", "shapes", "packed"].map(|name| format!("rules/isa/{name}.isle"));
+    let instructions = wavelift_rules::folder("isa").filter(|(path, _)| tables.iter().any(|table| table == path));
+    let files: Vec<_> = wavelift_rules::folder("ir").chain(instructions).collect();
+    let sources = Sources::new(files.clone());
+    Interpreter::load(&sources, files.len()).unwrap_or_else(|error| panic!("{}", sources.render(&error)));
+    files
+});
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let sources = Sources::new(PRELUDE.iter().copied().chain([("fuzzed.isle", text)]));
+    match Interpreter::load(&sources, PRELUDE.len()) {
+        Ok(interpreter) => {
+            let program = interpreter.program();
+            lint::check(program).iter().for_each(|finding| drop(finding.render(program, &sources)));
+            program.rules.chunk_by(|a, b| a.term == b.term).for_each(|rules| drop(Matcher::new(program, rules[0].term)));
+        }
+        Err(error) => drop(sources.render(&error)),
+    }
+});
