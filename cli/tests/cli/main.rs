@@ -2,6 +2,7 @@
 
 mod compile;
 mod explain;
+mod limits;
 mod loaded;
 mod rocm;
 mod rules;

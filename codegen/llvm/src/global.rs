@@ -8,7 +8,7 @@ use crate::token::Token;
 use crate::types::Shape;
 use crate::{Result, invalid, unsupported};
 
-/// The most bytes of an initial value, up to its last that is not 0.
+/// The most bytes of all initial values together, each up to its last that is not 0.
 const INITIALISER_LIMIT: u64 = 1 << 28;
 
 /// What is still to be read of a global that has been named.
@@ -238,8 +238,9 @@ impl<'a> Parser<'a> {
     fn set_bits(&mut self, global: Global, at: u64, bits: u64) -> Result<()> {
         let (shifted, bytes) = (u128::from(bits) << (at % 8), &mut self.module.globals[global].bytes);
         for (place, byte) in (at / 8..).zip(shifted.to_le_bytes()).filter(|(_, byte)| *byte != 0) {
-            if place >= INITIALISER_LIMIT {
-                return invalid(self.loc, "the initial value is over the limit of 256 MiB");
+            self.initial_bytes += (place + 1).saturating_sub(bytes.len() as u64);
+            if self.initial_bytes > INITIALISER_LIMIT {
+                return invalid(self.loc, "the initial values are over the limit of 256 MiB");
             }
             bytes.resize(bytes.len().max(place as usize + 1), 0);
             bytes[place as usize] |= byte;

@@ -11,6 +11,9 @@ use crate::token::Token;
 use crate::types::Shape;
 use crate::{Result, invalid, unsupported};
 
+/// One instruction on a long vector or a large aggregate becomes thousands, so short text could fill all memory.
+const EXPANSION_LIMIT: u32 = 1 << 20;
+
 const FAST: u64 = field::NNAN.mask()
     | field::NINF.mask()
     | field::NSZ.mask()
@@ -76,6 +79,12 @@ impl<'a> Parser<'a> {
         }
         self.loc = self.at.loc();
         let (name, first_node) = (self.local_name()?, self.f.nodes.next_key());
+        if first_node.as_u32().saturating_sub(self.loc.0) > EXPANSION_LIMIT {
+            return invalid(
+                self.loc,
+                "the function expands past the limit of 2^20 operations more than its text has bytes",
+            );
+        }
         if name.is_some() {
             self.at.expect(b'=')?;
         }

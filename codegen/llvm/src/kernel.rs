@@ -52,6 +52,8 @@ pub struct Parser<'a> {
     pub call_groups: FxHashMap<u32, bool>,
     /// The globals that have been named and not yet read to their end.
     pub unread: VecDeque<Rest>,
+    /// The bytes that the initial values of variables take so far.
+    pub initial_bytes: u64,
     pub returns: Returns,
     /// The arguments in VGPRs of the pixel shader being read.
     pub pixel_inputs: Vec<PixelInput>,
@@ -86,6 +88,7 @@ impl<'a> Parser<'a> {
             globals: FxHashMap::default(),
             call_groups: FxHashMap::default(),
             unread: VecDeque::new(),
+            initial_bytes: 0,
             returns: Returns::default(),
             pixel_inputs: Vec::new(),
             depth: 0,

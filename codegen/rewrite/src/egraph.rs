@@ -24,6 +24,10 @@ use crate::{OptLevel, Options};
 /// The most rules that may be building their results, one within another.
 const DEPTH_LIMIT: u32 = 100;
 
+/// A function may become this many nodes, and [`NODES_PER_INPUT`] more for each of its own.
+const NODE_LIMIT: usize = 1 << 21;
+const NODES_PER_INPUT: usize = 8;
+
 /// How many operations deep a value may be, to be shared between branches.
 const SPECULATION_DEPTH: u32 = 3;
 
@@ -109,6 +113,7 @@ pub struct EGraph {
     pub last_effect: usize,
     /// How many rules are building their results, one within another.
     pub depth: u32,
+    most_nodes: usize,
     /// Results that did not end the search, innermost search last.
     pub alternatives: Vec<Value>,
     /// The first refusal. Rewriting goes on with `undef`, so that no rule has to pass errors up.
@@ -127,6 +132,7 @@ impl EGraph {
         self.table.reserve(3 * f.nodes.len(), |&(hash, _)| spread(hash));
         (self.target, self.attributes, self.resources) = (Some(*target), f.attributes, f.resources);
         self.assembly.clone_from(&f.assembly);
+        self.most_nodes = NODE_LIMIT + NODES_PER_INPUT * f.nodes.len();
         let optimise = options.level > OptLevel::O0;
         self.sets = Sets {
             simplify: optimise,
@@ -272,11 +278,12 @@ impl EGraph {
         (node.op, node.args, node.imm, node.pinned) = (Op::SLICE, Args::head(&[whole]), field::AT.of(at), false);
     }
 
-    /// Runs rules on an `op`, unless so many are under way that they must be going round in circles.
+    /// Runs rules on an `op`, unless so many are under way that they must be going round in circles, or the
+    /// graph has grown out of all proportion.
     #[inline]
     pub fn nested(&mut self, op: Op, rules: impl FnOnce(&mut Self) -> Value) -> Value {
-        if self.depth >= DEPTH_LIMIT {
-            return self.refuse_depth(op);
+        if self.depth >= DEPTH_LIMIT || self.nodes.len() > self.most_nodes {
+            return self.refuse_at_limit(op);
         }
         self.depth += 1;
         let value = rules(self);
@@ -285,8 +292,12 @@ impl EGraph {
     }
 
     #[cold]
-    fn refuse_depth(&mut self, op: Op) -> Value {
-        self.refuse(format!("rewriting `{}` passes the limit of {DEPTH_LIMIT} nested rules", op.name()), Type::vgprs(1))
+    fn refuse_at_limit(&mut self, op: Op) -> Value {
+        let (limit, what) = match self.depth {
+            DEPTH_LIMIT.. => (DEPTH_LIMIT as usize, "nested rules"),
+            _ => (self.most_nodes, "operations that this function may expand to"),
+        };
+        self.refuse(format!("rewriting `{}` passes the limit of {limit} {what}", op.name()), Type::vgprs(1))
     }
 
     /// Refuses the function at the current place, unless it is refused already.

@@ -152,16 +152,16 @@ fn a_rule_that_recurs_for_ever_meets_its_limit_on_a_small_stack() {
           ret void
         }";
     let start = "(term again (Value) Value partial) (term ever (Value) Value) (rule once (ever x) x)";
-    for rules in [
+    for endless in [
         "(rule base (again x) (if-let y (again x)) y) (rule top (simplify (imul i32 x _)) (if-let y (again x)) y)",
         "(rule round (ever x) (prefer) (freeze i32 (ever x))) (rule top (simplify (imul i32 x _)) (ever x))",
-        "(rule top (legalize (imul i32 x y)) (imul i32 x (freeze i32 y)))",
-        "(rule top (lower _ (imul i32 x y)) (prefer) (imul i32 x (freeze i32 y)))",
+        "(rule top (legalize (imul i32 x y)) (imul i32 (imul i32 x (freeze i32 y)) (imul i32 (freeze i32 x) y)))",
     ] {
-        let rules = wavelift::Rules::load([("endless.isle", &*format!("{start} {rules}"))]).unwrap();
+        let rules = wavelift::Rules::load([("endless.isle", &*format!("{start} {endless}"))]).unwrap();
         let options = wavelift::Options { rules: Some(rules), ..wavelift::Options::new("gfx942".parse().unwrap()) };
-        let compile = move || wavelift::Compiler::new(options).compile(text, wavelift::Emit::Object).unwrap_err();
-        let error = std::thread::Builder::new().stack_size(3 << 19).spawn(compile).unwrap().join().unwrap();
+        let compile = move || wavelift::Compiler::new(options).compile(text, wavelift::Emit::Object).map(drop);
+        let error =
+            std::thread::Builder::new().stack_size(3 << 19).spawn(compile).unwrap().join().unwrap().expect_err(endless);
         assert!(error.message.contains("limit"), "{error}");
     }
 }

@@ -31,8 +31,8 @@ pub(super) struct Conflict {
 /// What has happened to each byte since the last barrier.
 #[derive(Debug, Default)]
 pub(super) struct Watch {
-    /// The first read and the last write of each byte, as indices into `accessors`.
-    bytes: Vec<[Option<u32>; 2]>,
+    /// The first read, the first write and the last write of each byte, as indices into `accessors`.
+    bytes: Vec<[Option<u32>; 3]>,
     accessors: Vec<Accessor>,
     /// The first conflict that has a read, or else the first of all.
     pub conflict: Option<Conflict>,
@@ -41,7 +41,7 @@ pub(super) struct Watch {
 impl Watch {
     /// Watches the first `bytes` of LDS.
     pub(super) fn new(bytes: usize) -> Self {
-        Self { bytes: vec![[None; 2]; bytes], ..Self::default() }
+        Self { bytes: vec![[None; 3]; bytes], ..Self::default() }
     }
 
     #[inline]
@@ -51,8 +51,8 @@ impl Watch {
             self.accessors.push(later);
         }
         let own = Some(self.accessors.len() as u32 - 1);
-        for (offset, [read, written]) in range.zip(bytes) {
-            for (index, wrote) in [(read.filter(|_| writes), false), (*written, true)] {
+        for (offset, [read, first_write, last_write]) in range.zip(bytes) {
+            for (index, wrote) in [(read.filter(|_| writes), false), (*first_write, true), (*last_write, true)] {
                 let Some(earlier) = index.map(|index| self.accessors[index as usize]) else { continue };
                 let is_ordered = earlier.wave == later.wave || earlier.is_atomic && later.is_atomic;
                 let says_more = |known: Conflict| known.writes == [true; 2] && !(wrote && writes);
@@ -60,13 +60,17 @@ impl Watch {
                     self.conflict = Some(Conflict { later, earlier, offset, writes: [wrote, writes] });
                 }
             }
-            if writes { *written = own } else { *read = read.or(own) }
+            if writes {
+                (*first_write, *last_write) = (first_write.or(own), own);
+            } else {
+                *read = read.or(own);
+            }
         }
     }
 
     pub(super) fn pass_barrier(&mut self) {
         if !self.accessors.is_empty() {
-            self.bytes.fill([None; 2]);
+            self.bytes.fill([None; 3]);
             self.accessors.clear();
         }
     }

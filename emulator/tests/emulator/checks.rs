@@ -87,7 +87,7 @@ fn a_race_on_lds_stops_the_run_if_it_shows_in_the_results() {
     let overwritten = format!("ds_write_b32 v1, v1; {store}");
     let counted = "s_barrier; v_and_b32_e32 v3, 0xff, v1; ds_add_u32 v3, v0; s_waitcnt lgkmcnt(0)";
     for (before, after) in [("", store), ("s_barrier", &overwritten), (counted, store)] {
-        let error = run(before, after).unwrap_err();
+        let error = run(before, after).map(drop).expect_err(before);
         assert!(error.check() == Some(Check::Race) && error.to_string().contains("no barrier in between"), "{error}");
     }
     for (before, after) in [("s_barrier", store), ("", ""), (&format!("{counted}; s_barrier"), store)] {

@@ -6,7 +6,7 @@ mod textures;
 
 use std::path::Path;
 
-use wavelift::emulator::{ShaderLaunch, ShaderObject, ShaderOutcome};
+use wavelift::emulator::{ShaderArg, ShaderLaunch, ShaderObject, ShaderOutcome};
 use wavelift::{Compiler, Emit, OptLevel, Options, Target};
 
 const MESA: &str = "amdgcn-mesa-mesa3d";
@@ -125,3 +125,25 @@ macro_rules! for_each_build {
     };
 }
 use for_each_build;
+
+#[test]
+fn a_shader_relies_on_nothing_that_its_settings_cannot_ask_for() {
+    let text = "define amdgpu_cs void @main(ptr addrspace(1) inreg %data, i32 inreg %count) {
+          %array = alloca i32, i32 %count, addrspace(5)
+          %last = getelementptr i32, ptr addrspace(5) %array, i32 99
+          %x = load volatile i32, ptr addrspace(1) %data
+          store volatile i32 %x, ptr addrspace(5) %last
+          %y = load volatile i32, ptr addrspace(5) %last
+          %next = getelementptr i32, ptr addrspace(1) %data, i32 1
+          store i32 %y, ptr addrspace(1) %next
+          ret void
+        }";
+    let build = Build::ours("gfx942", 64, MESA, OptLevel::O1);
+    let options = Options { prefer_agpr: wavelift::PreferAgpr::Always, ..build.options() };
+    let object = Compiler::new(options).compile(&build.module(text), Emit::Object).unwrap().bytes;
+    let launch = ShaderLaunch {
+        scalars: vec![ShaderArg::Buffer(vec![7, 0]), ShaderArg::Dword(100)],
+        ..ShaderLaunch::new("main")
+    };
+    assert_eq!(ShaderObject::load(&object).unwrap().run(&launch).unwrap().buffers[0], Some(vec![7, 7]));
+}

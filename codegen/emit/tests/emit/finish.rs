@@ -244,6 +244,13 @@ fn each_hazard_gets_its_wait_states() {
 }
 
 #[test]
+fn the_data_of_a_wide_store_is_not_overwritten_behind_a_join() {
+    let store = "global_store_dwordx4 v0, v[2:5], s[0:1]";
+    check(&format!("s_cbranch_scc0 block2\n:\n{store}\n:\n+ s_nop 1\nv_mov_b32 v5, 0"));
+    check(&format!("{store}\ns_cbranch_scc0 block2\n:\ns_nop 7\n:\n+ s_nop 0\nv_mov_b32 v5, 0"));
+}
+
+#[test]
 fn clauses_are_broken_only_where_they_may_be_replayed() {
     let case = "global_load_dword v0, v9, s[0:1]
                 global_load_dword v1, v9, s[0:1]

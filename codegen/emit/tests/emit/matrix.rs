@@ -142,7 +142,7 @@ fn llvm_agrees_with_the_compiler_and_the_emulator_on_every_product() {
                 cases.extend([96, 32, 112].map(|written| vec![moves(written, 120), first.clone()]));
             }
         }
-        for lines in listings(name, &cases) {
+        for lines in listings(name, crate::llc::HAZARD_PASS, &cases) {
             // The address of the accesses is long since 0.
             let prologue = ["v_mov_b32 v127, 0"].into_iter().chain(["s_mov_b32 s4, 0"; 5]);
             let f = finished(prologue.chain(lines.iter().map(String::as_str).filter(|it| !it.contains("s_nop"))), name)

@@ -153,7 +153,11 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "convert.to.fp16" => {
             formula!(|f, x: [Value; 1]| [f.make(Op::FPTRUNC, Type::F16, &x)].map(|x| f.parser.slice(x, Type::I16, 0)))
         }
-        "is.fpclass" | "amdgcn.class" => formula!(|f, operands: [Value; 2]| [f.make(Op::FCLASS, Type::I1, &operands)]),
+        "is.fpclass" => Lanes(|f, operands, _| {
+            f.parser.f.as_constant(*operands.get(1)?)?;
+            Some(Leaves::from_slice(&[f.make(Op::FCLASS, Type::I1, &<[Value; 2]>::try_from(operands).ok()?)]))
+        }),
+        "amdgcn.class" => formula!(|f, operands: [Value; 2]| [f.make(Op::FCLASS, Type::I1, &operands)]),
         "frexp" => Lanes(|f, operands, ty| {
             let &[x] = operands else { return None };
             Some(Leaves::from_slice(&[f.apply(Op::FSIGNIFICAND, [x]), f.exponent(ty, x)]))

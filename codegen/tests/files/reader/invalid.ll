@@ -149,3 +149,24 @@ define amdgpu_kernel void @k() {
   ret void
 ; gives:
 ;   error: 1:32: this `{` is never closed
+
+; run: --stop-after translate
+define amdgpu_kernel void @k(i32 %n) {
+  %a = call i32 @llvm.amdgcn.update.dpp.i32(i32 0, i32 %n, i32 %n, i32 15, i32 15, i1 0)
+  ret void
+}
+; gives:
+;   error: 2:17: `@llvm.amdgcn.update.dpp.i32` needs a constant of 9 bits for its control
+
+; run: --stop-after translate
+define amdgpu_kernel void @k(i32 %n) {
+  %a = call i1 @llvm.is.fpclass.f32(float 1.0, i32 %n)
+  ret void
+}
+; gives:
+;   error: 2:16: wrong types in the call to `@llvm.is.fpclass.f32`
+
+; run: --stop-after translate
+target triple = "nvptx64-nvidia-cuda"
+; gives:
+;   error: 1:17: the module is for `nvptx64-nvidia-cuda`, and wavelift compiles for `amdgcn-amd-amdhsa`
