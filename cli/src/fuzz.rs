@@ -17,7 +17,7 @@ use crate::{Failure, files};
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// LLVM IR files, or folders of them, whose kernels and functions run on made-up arguments in place of random programs
-    #[arg(value_name = "INPUT", conflicts_with_all = ["seconds", "programs", "seed", "steps", "write_only"])]
+    #[arg(value_name = "INPUT", conflicts_with_all = ["seconds", "programs", "faults", "seed", "steps", "write_only"])]
     inputs: Vec<PathBuf>,
     /// A processor to compile the inputs for; may be repeated [default: gfx900, gfx942, gfx1100 and gfx1200]
     #[arg(long, value_name = "TARGET", requires = "inputs")]
@@ -31,6 +31,9 @@ pub struct Args {
     /// Stop after this many programs
     #[arg(long, value_name = "N", required_if_eq("write_only", "true"))]
     programs: Option<u64>,
+    /// Stop after this many faults
+    #[arg(long, value_name = "N")]
+    faults: Option<u64>,
     /// The first program's seed; each later one has the next [default: from the clock]
     #[arg(long)]
     seed: Option<u64>,
@@ -61,7 +64,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     let bar = ProgressBar::new(args.seconds).with_style(style);
     let (mut programs, mut llvm_agrees, mut llvm_differs, mut faults) = (0, 0, 0, 0);
     let has_time = || start.elapsed() < Duration::from_secs(args.seconds);
-    while has_time() && args.programs != Some(programs) {
+    while has_time() && args.programs != Some(programs) && args.faults != Some(faults) {
         let seed = first.wrapping_add(programs);
         let trial = Trial::new(seed, args.steps.into());
         if args.write_only {
