@@ -11,9 +11,11 @@
 //! | [`demand`] | computes values only as they are needed, where the source's order takes many registers |
 //! | [`hoist`] | moves loads up, with their address arithmetic, so that they overlap and form clauses |
 //! | [`interleave`] | fills the time that an instruction would wait for its operands with later ones |
+//! | [`groups`] | in place of the last two, gives a region the order that its hints ask for |
 
 mod demand;
 mod edit;
+mod groups;
 mod hoist;
 mod interleave;
 mod packing;
@@ -49,6 +51,7 @@ pub struct Scheduler {
     packing: packing::Packing,
     units: Units,
     demand: demand::Demand,
+    groups: groups::Groups,
     hoister: hoist::Hoister,
     interleaver: interleave::Interleaver,
 }
@@ -81,6 +84,10 @@ impl Scheduler {
         let limit = limit(wanted.clamp(least, least + MOST_IN_FLIGHT));
         for index in 0..units.regions.len() {
             let region = units.regions[index].clone();
+            if units.has_hints && units.units[region.clone()].iter().any(|unit| unit.role == Role::Hint) {
+                self.groups.run(f, units, region);
+                continue;
+            }
             self.hoister.run(units, region.clone(), limit);
             self.interleaver.run(units, region, limit);
         }

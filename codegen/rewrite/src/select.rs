@@ -173,7 +173,7 @@ impl EGraph {
             Op::EITHER => self.cheapest_member(class),
             Op::POISON | Op::UNDEF if ty == Type::I1 => self.constant(ty, 0),
             Op::POISON | Op::UNDEF => self.machine_node(Op::UNDEF, Type::sgprs(ty.dwords()), &[], 0),
-            Op::SCHED_BARRIER => self.pinned_node(op, ty, &[], imm),
+            Op::SCHED_BARRIER | Op::SCHED_GROUP => self.pinned_node(op, ty, &[], imm),
             _ if op.is_assembly() => self.select_assembly(class),
             _ if op.is_lane_control() => self.select_lane_control(class),
             _ if op.is_linkage() => self.select_linkage(class),

@@ -114,7 +114,7 @@ impl<'a> Wave<'a> {
             Op::WAVE_SIZE => self.give(node.ty, |_| target.wave_size().into()),
             Op::WAVE_ID => self.give(node.ty, |_| (first_item / target.wave_size()).into()),
             // Every access is seen by all at once.
-            Op::FENCE | Op::WAITCNT | Op::SETPRIO | Op::SLEEP | Op::SCHED_BARRIER => {}
+            Op::FENCE | Op::WAITCNT | Op::SETPRIO | Op::SLEEP | Op::SCHED_BARRIER | Op::SCHED_GROUP => {}
             // Loads to LDS are over at once here.
             Op::ASYNC_MARK | Op::ASYNC_WAIT => {}
             Op::WORKITEM_ID => self.give(node.ty, |lane| launch.workitem(first_item + lane as u32)[axis].into()),

@@ -1,6 +1,8 @@
 //! Checks that the scheduler breaks no order that matters, on random blocks of machine instructions.
 
+use wavelift::{Compiler, Emit, Options};
 use wavelift_fuzz::Random;
+use wavelift_ir::field::{KINDS, MEMBERS};
 use wavelift_ir::{Block, Function, Loc, Op, Type, Value};
 use wavelift_isa::{Target, field};
 use wavelift_machine::{AllocateOptions, Scheduler};
@@ -39,7 +41,9 @@ fn scheduling_keeps_every_dependence() {
             let (op, args, earlier) = (f.nodes[inst].op, f.args(inst), &after[..index]);
             assert!(args.iter().all(|arg| earlier.contains(arg)), "seed {seed}");
             assert!(earlier.iter().all(|&other| other < inst || !conflict(&f, inst, other)), "seed {seed}");
+            let is_later_store = |&other: &Value| other > inst && f.nodes[other].op == Op::GLOBAL_STORE_DWORD;
             match op {
+                Op::S_LOAD_DWORD => assert!(!earlier.iter().any(is_later_store), "seed {seed}"),
                 Op::SCC => assert_eq!(earlier.last(), args.first(), "seed {seed}"),
                 Op::S_CSELECT_B32 => assert_eq!(scc, Some(f.args(args[2])[0]), "seed {seed}"),
                 Op::S_ADD_U32 => scc = Some(inst),
@@ -48,6 +52,35 @@ fn scheduling_keeps_every_dependence() {
         }
     }
     assert!(changed > crate::cases(300) / 2);
+}
+
+#[test]
+fn groups_come_in_the_order_of_their_hints() {
+    let mut text = String::from("define amdgpu_kernel void @k(ptr addrspace(1) %in, ptr addrspace(3) %out) {\n");
+    text += "%id = call i32 @llvm.amdgcn.workitem.id.x()\n%from = getelementptr i32, ptr addrspace(1) %in, i32 %id\n";
+    for n in 0..4 {
+        text += &format!("%p{n} = getelementptr i32, ptr addrspace(1) %from, i32 {}\n", 64 * n);
+        text +=
+            &format!("%x{n} = load float, ptr addrspace(1) %p{n}\n%y{n} = call float @llvm.amdgcn.rcp(float %x{n})\n");
+        text += &format!("%q{n} = getelementptr half, ptr addrspace(3) %out, i32 {}\n", 64 * n);
+        text += &format!("%h{n} = fptrunc float %y{n} to half\nstore half %h{n}, ptr addrspace(3) %q{n}\n");
+    }
+    let order = |groups: &[(u32, u32)]| {
+        let hint = |(mask, size): &(u32, u32)| {
+            format!("call void @llvm.amdgcn.sched.group.barrier(i32 {mask}, i32 {size}, i32 0)\n")
+        };
+        let text = text.clone() + &groups.iter().map(hint).collect::<String>() + "ret void\n}\n";
+        let options = Options { verify: true, ..Options::new(Target::parse("gfx942").unwrap()) };
+        let listing = String::from_utf8(Compiler::new(options).compile(&text, Emit::Assembly).unwrap().bytes).unwrap();
+        let letters = [("global_load", 'L'), ("v_rcp", 'T'), ("ds_write", 'W')];
+        listing.lines().filter_map(|line| Some(letters.iter().find(|it| line.contains(it.0))?.1)).collect::<String>()
+    };
+    let (loads, transcendentals, writes) = (0x20, 0x400, 0x200);
+    assert_eq!(
+        order(&[(loads, 2), (transcendentals, 2), (loads, 2), (writes, 1), (transcendentals, 9)]),
+        "LLTTLLWTTWWW"
+    );
+    assert_eq!(order(&[(writes, 1), (loads, 3), (transcendentals, 3)]), "LTWLLLTTTWWW");
 }
 
 fn conflict(f: &Function, a: Value, b: Value) -> bool {
@@ -80,6 +113,12 @@ fn random_block(seed: u64) -> Function {
                 sum
             }
             (4, Some(scc)) => append(Op::S_CSELECT_B32, Type::sgprs(1), &[a, b, scc], 0),
+            (6, _) if random.one_in(3) => append(Op::S_LOAD_DWORD, Type::sgprs(1), &[a], 0),
+            (5, _) if seed % 2 == 1 => {
+                let [kinds, members] = [1 << random.below(10), random.below(4) as u64];
+                append(Op::SCHED_GROUP, Type::VOID, &[], KINDS.of(kinds) | MEMBERS.of(members));
+                continue;
+            }
             _ => append(Op::V_XOR_B32, Type::vgprs(1), &[a, b], 0),
         });
     }

@@ -123,7 +123,7 @@ fn fits_pseudo(f: &Function, value: Value) -> Option<bool> {
             own == Type::vgprs(1) && matches!(args, [active, other] if ty(active) == own && fits(other))
         }
         op if op.is_linkage() || op.is_assembly() || op == Op::RET => true,
-        Op::JUMP | Op::BRANCH_IF_NO_LANES | Op::SCHED_BARRIER => args.is_empty() && own == Type::VOID,
+        Op::JUMP | Op::BRANCH_IF_NO_LANES | Op::SCHED_BARRIER | Op::SCHED_GROUP => args.is_empty() && own == Type::VOID,
         _ => return None,
     })
 }

@@ -307,6 +307,7 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "amdgcn.s.sleep" => Node(Op::SLEEP, &[field::CODE]),
         "amdgcn.s.waitcnt" => Node(Op::WAITCNT, &[field::CODE]),
         "amdgcn.sched.barrier" => Node(Op::SCHED_BARRIER, &[field::CODE]),
+        "amdgcn.sched.group.barrier" => Node(Op::SCHED_GROUP, &[field::KINDS, field::MEMBERS, field::PIPELINE]),
         "amdgcn.wave.barrier" => plain(Op::SCHED_BARRIER),
         "trap" => plain(Op::TRAP),
         "ubsantrap" => Custom(|parser, _| parser.emit_checked(Op::TRAP, Type::VOID, &[], 0).map(|_| None)),
@@ -353,7 +354,6 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         | "dbg.declare"
         | "dbg.label"
         | "dbg.assign"
-        | "amdgcn.sched.group.barrier"
         | "amdgcn.iglp.opt" => Nothing,
         _ if let Some((text, constraints)) = environment::statement(name) => Assembly(text, constraints),
         _ => return MemoryIntrinsic::named(name).map(Memory),

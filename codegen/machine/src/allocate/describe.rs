@@ -201,7 +201,17 @@ impl Description {
             (Op::RET, _, [_, ..]) if f.attributes.shader.is_some() => self.shader_results(f, value)?,
             _ if has_code(node) => self.linkage(f, value)?,
             (Op::SGPR_ARGUMENT | Op::VGPR_ARGUMENT | Op::PRELOADED, ..) => {}
-            (Op::INPUT | Op::SCC | Op::SCHED_BARRIER | Op::JUMP | Op::BRIF | Op::BRANCH_IF_NO_LANES | Op::RET, ..) => {}
+            (
+                Op::INPUT
+                | Op::SCC
+                | Op::SCHED_BARRIER
+                | Op::SCHED_GROUP
+                | Op::JUMP
+                | Op::BRIF
+                | Op::BRANCH_IF_NO_LANES
+                | Op::RET,
+                ..,
+            ) => {}
             (op, ..) => {
                 return Err(place(f, value).error(format!("`{}` is not an instruction of this processor", op.name())));
             }

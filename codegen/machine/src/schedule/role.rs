@@ -10,6 +10,8 @@ pub enum Role {
     Matrix,
     Load(Memory),
     Store(Memory),
+    /// It has no code, and asks for an order.
+    Hint,
     /// Nothing passes it.
     Fixed,
 }
@@ -50,7 +52,11 @@ impl Role {
     #[inline]
     pub fn of(node: &Node) -> Self {
         let Some(info) = node.op.opcode().map(|opcode| opcode.info()) else {
-            return if node.op.is_input() || node.op.is(Traits::EFFECT) { Self::Fixed } else { Self::Compute };
+            return match node.op {
+                Op::SCHED_GROUP => Self::Hint,
+                op if op.is_input() || op.is(Traits::EFFECT) => Self::Fixed,
+                _ => Self::Compute,
+            };
         };
         let Some(access) = info.access else {
             // EXEC is the same throughout a region, so what only looks across lanes may move within it.

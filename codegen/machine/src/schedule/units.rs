@@ -44,6 +44,8 @@ pub struct Units {
     pub pressures: Vec<Pressure>,
     /// The runs of more than one unit that is not fixed. They hold the same units whatever the order.
     pub regions: Vec<Range<usize>>,
+    /// Whether any unit is a hint.
+    pub has_hints: bool,
     insts: Vec<Value>,
     operands: Vec<u32>,
     unit_of: SecondaryMap<Value, Option<u32>>,
@@ -188,10 +190,17 @@ impl Units {
 
     fn find_regions(&mut self) {
         self.regions.clear();
+        self.has_hints = false;
         let mut start = 0;
-        for (index, _) in self.units.iter().enumerate().filter(|(_, unit)| unit.role == Role::Fixed) {
-            self.regions.extend((index > start + 1).then_some(start..index));
-            start = index + 1;
+        for (index, unit) in self.units.iter().enumerate() {
+            match unit.role {
+                Role::Fixed => {
+                    self.regions.extend((index > start + 1).then_some(start..index));
+                    start = index + 1;
+                }
+                Role::Hint => self.has_hints = true,
+                _ => {}
+            }
         }
     }
 
@@ -200,6 +209,11 @@ impl Units {
     pub fn operands(&self, unit: u32) -> &[u32] {
         let range = &self.units[unit as usize].operands;
         &self.operands[range.start as usize..range.end as usize]
+    }
+
+    /// The first instruction of a unit that is no parameter.
+    pub fn first_inst(&self, unit: u32) -> Value {
+        self.insts[self[unit].insts.start as usize]
     }
 
     pub fn peak(&self, positions: Range<usize>) -> Pressure {
