@@ -1,0 +1,4 @@
+//! Checks what the benchmarks rest on.
+
+mod cycles;
+mod kernels;
