@@ -34,7 +34,11 @@ impl Padding {
     fn of(target: &Target) -> Self {
         match target.has(Feature::HasWave32) {
             true => Self { cache_line: 128, prefetch_bytes: 3 * 128, word: S_CODE_END },
-            false => Self { cache_line: 64, prefetch_bytes: 16 * 64, word: S_NOP },
+            false if target.has(Feature::HasMatrixCores) => {
+                Self { cache_line: 64, prefetch_bytes: 16 * 64, word: S_NOP }
+            }
+            // LLVM leaves no room on these.
+            false => Self { cache_line: 64, prefetch_bytes: 0, word: S_NOP },
         }
     }
 }

@@ -10,6 +10,7 @@ mod counters;
 mod delays;
 mod errata;
 mod graphics;
+mod hard_clause;
 mod hazards;
 mod islands;
 mod matrix;
@@ -23,6 +24,7 @@ use wavelift_ir::{Function, Result, Stage};
 use wavelift_isa::{Dual, Feature, Inst, Opcode, Operand, Setting, Target, field::SIMM};
 
 use self::errata::{Cure, Errata};
+use self::hard_clause::HardClause;
 use self::{clause::Clause, counters::Counters, delays::Delays, hazards::Hazards, waits::Counts};
 
 /// The most wait states that one `s_nop` stands for.
@@ -134,6 +136,7 @@ impl Finisher {
 
     fn insert_fixes(&mut self, f: &mut Function, target: &Target) {
         let (mut clause, mut delays) = (Clause::default(), Delays::default());
+        let mut hard_clause = HardClause::default();
         // What a request or the first half of a pair needs goes before the next instruction, with that half.
         let (mut fix, mut half) = (Fix::NONE, None);
         rewrite(f, &mut self.code, |place, inst, code| {
@@ -158,8 +161,11 @@ impl Finisher {
             if !is_request {
                 code.extend_from_slice(issue);
             }
+            if !is_request && target.has(Feature::HasInterlocks) {
+                hard_clause.extend(code);
+            }
             if place.ends_block {
-                delays = Delays::default();
+                (delays, hard_clause) = Default::default();
             }
         });
         if let (Some(fix), Some(last)) = (self.last_fix, f.blocks.values_mut().last()) {

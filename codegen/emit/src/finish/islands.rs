@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use wavelift_ir::{BlockData, Function};
 use wavelift_isa::{Dual, Encoded, Inst, Opcode, Operand, Target};
 
+use super::hard_clause;
+
 const REACH: usize = 128 << 10;
 const LONGEST_INSTRUCTION: usize = 16;
 /// An island may lie before each stretch of this many bytes.
@@ -59,7 +61,8 @@ pub fn add_islands(f: &mut Function, target: &Target) {
         let own = data.code.start as usize..data.code.end as usize;
         for (mut inst, stretch) in f.code[own.clone()].iter().zip(&offsets[own]).map(|(&inst, at)| (inst, at / STRETCH))
         {
-            if waiting.peek().is_some_and(|(stop, _)| stop.0 <= stretch) && !out.code.last().is_some_and(Dual::opens) {
+            let is_bound = |code: &[Inst]| code.last().is_some_and(Dual::opens) || hard_clause::is_open(code);
+            if waiting.peek().is_some_and(|(stop, _)| stop.0 <= stretch) && !is_bound(&out.code) {
                 let beyond = out.blocks.len();
                 out.blocks.push(0);
                 out.code.push(jump(Operand::Label(beyond as u32)));

@@ -283,3 +283,25 @@ fn encodings_shrink() {
         check(&format!("- {long}\n+ {short}"));
     }
 }
+
+#[test]
+fn adjacent_accesses_of_one_kind_and_address_form_a_clause() {
+    check_on(
+        "gfx1100",
+        "+ s_clause 2
+           global_load_b32 v0, v9, s[0:1]
+           global_load_b32 v1, v9, s[0:1] offset:64
+           global_load_b32 v2, v9, s[0:1] offset:128
+           global_load_b32 v3, v8, s[0:1]
+           global_store_b32 v8, v7, s[0:1] offset:64
+         + s_waitcnt vmcnt(3)
+         + s_clause 1
+           global_store_b32 v8, v0, s[0:1] offset:128
+           global_store_b32 v8, v7, s[0:1] offset:192
+           :
+           global_store_b32 v8, v7, s[0:1]",
+    );
+    let loads =
+        |range: std::ops::Range<u32>| range.map(|n| format!("global_load_b32 v{n}, v99, s[0:1]\n")).collect::<String>();
+    check_on("gfx1200", &format!("+ s_clause 31\n{}+ s_clause 1\n{}", loads(0..32), loads(32..34)));
+}
