@@ -8,12 +8,14 @@
 //! | --- | --- |
 //! | [`pairs`] | joins two accesses that one instruction, or one register, can serve |
 //! | [`packing`] | if asked, joins two f32 operations into a packed one |
+//! | [`drain`] | waits for loads before a loop that only stores |
 //! | [`demand`] | computes values only as they are needed, where the source's order takes many registers |
 //! | [`hoist`] | moves loads up, with their address arithmetic, so that they overlap and form clauses |
 //! | [`interleave`] | fills the time that an instruction would wait for its operands with later ones |
 //! | [`groups`] | in place of the last two, gives a region the order that its hints ask for |
 
 mod demand;
+mod drain;
 mod edit;
 mod groups;
 mod hoist;
@@ -68,6 +70,9 @@ impl Scheduler {
         self.pairs.run(f, target);
         if packs && target.has(Feature::HasPackedFp32) {
             self.packing.run(f);
+        }
+        if !target.has(Feature::HasStoreCounter) {
+            drain::run(f);
         }
         let units = &mut self.units;
         units.build(f, target);

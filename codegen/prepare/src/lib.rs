@@ -10,6 +10,8 @@ mod edit;
 mod erase;
 mod expand;
 mod fat;
+mod flatten;
+mod hoist;
 mod inline;
 mod invariant;
 mod irreducible;
@@ -52,6 +54,7 @@ pub struct Prepare {
     layout: layout::Layout,
     arguments: arguments::Arguments,
     rotator: rotate::Rotator,
+    hoister: hoist::Hoister,
     unroller: unroll::Unroller,
     canonical: canonical::Canonical,
     order: order::Order,
@@ -61,7 +64,7 @@ pub struct Prepare {
 
 impl Prepare {
     /// Prepares `f`, of the module that has these `globals`. That must have been through [`link`].
-    /// With `optimise` it also rotates and unrolls loops.
+    /// With `optimise` it also flattens short branches, and rotates and unrolls loops.
     pub fn run(
         &mut self,
         f: &mut Function,
@@ -112,15 +115,11 @@ impl Prepare {
         editor.commit(f);
         self.arguments.lower(f, target);
         erase::run(f);
-        let is_specialized = f.attributes.is_specialized;
-        if optimise && editor.cfg.has_loops() && (self.rotator.run(f, editor) || is_specialized) {
-            let is_wanted = |counter| is_specialized || self.rotator.params.contains(counter);
-            for _ in 0..UNROLLING_ROUNDS {
-                if !self.unroller.run(f, target, is_wanted, editor) {
-                    break;
-                }
-            }
+        if optimise && f.blocks.len() > 1 {
+            flatten::run(f, editor);
+            self.optimise_loops(f, target);
         }
+        let Self { editor, pointers, .. } = self;
         if optimise && expand::run(f, bypass::is_wanted, bypass::expand) {
             editor.cfg.compute(f);
         }
@@ -162,5 +161,19 @@ impl Prepare {
         }
         f.stage = Stage::Prepare;
         Ok(())
+    }
+
+    fn optimise_loops(&mut self, f: &mut Function, target: &Target) {
+        let (editor, is_specialized) = (&mut self.editor, f.attributes.is_specialized);
+        let has_rotated = editor.cfg.has_loops() && self.rotator.run(f, editor);
+        if has_rotated {
+            self.hoister.run(f, &self.rotator.params, editor);
+        }
+        let is_wanted = |counter| is_specialized || self.rotator.params.contains(counter);
+        for _ in 0..UNROLLING_ROUNDS {
+            if !(has_rotated || is_specialized) || !self.unroller.run(f, target, is_wanted, editor) {
+                break;
+            }
+        }
     }
 }

@@ -24,10 +24,13 @@ use crate::tidy;
 
 /// The most instructions in an unrolled body, apart from loads and the arithmetic of addresses.
 const LONGEST_BODY: u64 = 192;
+/// The most instructions, with the loads, that take the place of a whole loop: of a straight one, and of one with
+/// branches, whose loads overlap only within a body and whose conditions may then fold.
+const LONGEST_WHOLE: [u64; 2] = [384, 800];
 /// What a branch counts as, with the masks that it may need.
 const BRANCH_SIZE: u64 = 4;
 /// The most nodes of any kind in an unrolled body.
-const MOST_NODES: u64 = 1536;
+const MOST_NODES: u64 = 2048;
 const MOST_COPIES: u64 = 32;
 /// The loads of a body should all be in flight together. They may fill the VGPRs that cost no waves, but for these.
 const OTHER_VGPRS: u64 = 16;
@@ -69,7 +72,7 @@ impl Unroller {
         for blocks in blocks.chunk_by(|&a, &b| cfg.loop_of(a) == cfg.loop_of(b)) {
             let Some(own) = Loop::of(f, cfg, blocks).filter(|own| wanted(own.counter)) else { continue };
             self.motions.analyse(f, &own);
-            let copies = choose_copies(own.iterations, self.most_copies(f, cfg, &own, free_vgprs.max(LEAST_LOADED)));
+            let copies = self.count_copies(f, cfg, &own, free_vgprs.max(LEAST_LOADED));
             if copies > 1 || own.iterations == 1 {
                 self.unroll(f, cfg, &own, copies);
                 (changed, dissolved) = (true, dissolved || copies == own.iterations);
@@ -89,22 +92,29 @@ impl Unroller {
         dissolved
     }
 
-    /// How many iterations fit in one body. It also finds what the copies need.
-    fn most_copies(&mut self, f: &Function, cfg: &Cfg, own: &Loop, loaded_dwords: u64) -> u64 {
+    /// How many iterations become one. It also finds what the copies need.
+    fn count_copies(&mut self, f: &Function, cfg: &Cfg, own: &Loop, loaded_dwords: u64) -> u64 {
         self.find_needed(f, cfg, own, false);
         self.find_needed(f, cfg, own, true);
-        let (mut nodes, mut size, mut loaded) = (0, 0, 0);
+        let (mut nodes, mut size, mut loads, mut loaded) = (0, 0, 0, 0);
         let insts = own.blocks.iter().flat_map(|&block| f.insts(block));
         for node in insts.filter(|&&inst| self.needed[1].contains(inst)).map(|&inst| &f.nodes[inst]) {
             nodes += 1;
             match node.op {
-                Op::LOAD => loaded += u64::from(node.ty.bytes().max(2)),
+                Op::LOAD => (loads, loaded) = (loads + 1, loaded + u64::from(node.ty.bytes().max(2))),
                 Op::SLICE | Op::CONCAT | Op::INSERT | Op::JUMP => {}
                 op => size += if op == Op::BRIF { BRANCH_SIZE } else { 1 },
             }
         }
+        let whole = LONGEST_WHOLE[usize::from(own.blocks.len() > 1)];
+        if own.iterations <= (whole / (size + loads).max(1)).min(MOST_NODES / nodes.max(1)).min(MOST_COPIES) {
+            return own.iterations;
+        }
         let limits = [(MOST_NODES, nodes), (LONGEST_BODY, size), (4 * loaded_dwords, loaded)];
-        limits.into_iter().map(|(most, each)| most / each.max(1)).fold(MOST_COPIES, u64::min).max(1)
+        choose_copies(
+            own.iterations,
+            limits.into_iter().map(|(most, each)| most / each.max(1)).fold(MOST_COPIES, u64::min),
+        )
     }
 
     fn find_needed(&mut self, f: &Function, cfg: &Cfg, own: &Loop, is_later: bool) {
@@ -213,16 +223,11 @@ impl Unroller {
     }
 }
 
-/// How many iterations become one. Each pass through the body waits for its loads, so few passes count for more than
-/// little code. Being rid of the loop is worth half as many copies again.
+/// Each pass through the body waits for its loads, so few passes count for more than little code.
 fn choose_copies(iterations: u64, most: u64) -> u64 {
     let cost =
         |&copies: &u64| u128::from(iterations.div_ceil(copies).pow(2)) * u128::from(copies + iterations % copies);
-    if iterations <= most + most / 2 {
-        iterations
-    } else {
-        (1..=most.min(iterations / 2)).min_by_key(cost).unwrap_or(1)
-    }
+    if iterations <= most { iterations } else { (1..=most.min(iterations / 2)).min_by_key(cost).unwrap_or(1) }
 }
 
 fn jump(f: &mut Function, block: Block, target: Block, args: &[Value]) {

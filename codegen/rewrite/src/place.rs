@@ -16,9 +16,6 @@ use crate::select::{Selector, may_go};
 /// An instruction in a loop is taken to run this many times as often as one outside.
 const LOOP_WEIGHT: u64 = 8;
 
-/// The most VGPRs that nodes may keep live by sinking into one block. It covers the loads of an unrolled loop.
-const SINKING_VGPRS: u32 = 64;
-
 /// How often a block is taken to run.
 pub fn frequency(cfg: &Cfg, block: Block) -> u64 {
     LOOP_WEIGHT.pow(cfg.loop_depth(block).min(8))
@@ -42,6 +39,8 @@ pub struct Placer {
     first_nodes: SecondaryMap<Block, PackedOption<Value>>,
     /// How many more VGPRs are live into each block because of the nodes that have sunk there.
     sunk: SecondaryMap<Block, u32>,
+    /// The most for one block: those that cost no waves, which the loads of an unrolled loop may fill.
+    most_sunk: u32,
     inputs: Vec<Value>,
     /// The instructions of the block being written.
     insts: Vec<Value>,
@@ -75,6 +74,7 @@ impl Placer {
     /// Visits users before their operands, and threads each live node onto its block's list.
     fn choose_blocks(&mut self, graph: &EGraph, selector: &Selector, cfg: &Cfg, f: &Function) {
         self.sunk.clear();
+        self.most_sunk = graph.target.map_or(0, |target| target.max_vgprs(target.max_waves()).into());
         self.placements.clear();
         self.placements.resize(graph.nodes.len());
         self.first_nodes.clear();
@@ -115,10 +115,10 @@ impl Placer {
         let vgprs = |value: Value| if graph.ty(value).kind() == Kind::Vgpr { graph.ty(value).dwords() } else { 0 };
         let kept = graph.args(value).iter().filter(|&&arg| self.placements[arg].block.is_none()).map(|&arg| vgprs(arg));
         let sunk = (self.sunk[block] + kept.sum::<u32>()).saturating_sub(vgprs(value));
-        if sunk <= SINKING_VGPRS {
+        if sunk <= self.most_sunk {
             self.sunk[block] = sunk;
         }
-        sunk <= SINKING_VGPRS
+        sunk <= self.most_sunk
     }
 
     fn write_block(&mut self, graph: &EGraph, selector: &Selector, f: &mut Function, block: Block) {

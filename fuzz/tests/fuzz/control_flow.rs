@@ -65,6 +65,7 @@ fn evaluate(f: &Function, inst: Value, input: u64, lane: usize, value: impl Fn(V
         Op::AND => arg(0) & arg(1),
         Op::XOR => arg(0) ^ arg(1),
         Op::LSHR => arg(0) >> arg(1),
+        Op::SELECT => arg(if arg(0) != 0 { 1 } else { 2 }),
         Op::EQ => u64::from(arg(0) == arg(1)),
         Op::ULT => u64::from(arg(0) < arg(1)),
         Op::ULE => u64::from(arg(0) <= arg(1)),

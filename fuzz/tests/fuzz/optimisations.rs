@@ -88,6 +88,7 @@ fn loops_tested_at_the_top_run_as_often_as_written() {
         let early = if onward.contains("after") { ", [ %sum, %join ]" } else { "" };
         // The second load is guarded for the wave or for each lane. Its index has wrapped wherever it does not happen.
         let guard = ["%i", "%index", "%lanes"][random.below(3)];
+        let table = ["%in", "%out"][random.below(2)];
         let inside = ["%inside", "%inside", "false"][random.below(3)];
         format!(
             "%lanes = and i32 %id, 31
@@ -113,6 +114,8 @@ fn loops_tested_at_the_top_run_as_often_as_written() {
               %from = getelementptr i32, ptr addrspace(1) %in, i64 %wide
               %to = getelementptr i32, ptr addrspace(1) %out, i32 %i
               %loaded = load i32, ptr addrspace(1) %from
+              %row = getelementptr i32, ptr addrspace(1) {table}, i32 %j
+              %same = load i32, ptr addrspace(1) %row
               %back = sub nuw i32 %i, 3
               %behind = getelementptr i32, ptr addrspace(1) %in, i32 %back
               %least = call i32 @llvm.umin.i32(i32 %i, i32 {guard})
@@ -124,7 +127,8 @@ fn loops_tested_at_the_top_run_as_often_as_written() {
             join:
               %padded = phi i32 [ %there, %guarded ], [ 7, %body ]
               %scaled = mul i32 %older, 3
-              %pair = sub i32 %loaded, %padded
+              %both_loads = add i32 %loaded, %same
+              %pair = sub i32 %both_loads, %padded
               %term = xor i32 %pair, %i
               %sum = add i32 %scaled, %term
               %early = icmp ult i32 %sum, 400000000
@@ -217,4 +221,37 @@ fn lanes_that_agree_on_an_atomic_update_get_the_old_values_in_their_order() {
         });
         assert_eq!(plain, combined, "{processor}: {text}");
     }
+}
+
+#[test]
+fn short_branches_and_loads_that_cannot_change_leave_a_loop() {
+    let text = "define amdgpu_kernel void @k(ptr addrspace(1) noalias %out, ptr addrspace(1) noalias %in, i32 %count) {
+        entry:
+          %id = call i32 @llvm.amdgcn.workitem.id.x()
+          br label %header
+        header:
+          %i = phi i32 [ 0, %entry ], [ %next, %join ]
+          %goes_on = icmp ult i32 %i, %count
+          br i1 %goes_on, label %body, label %exit
+        body:
+          %from = getelementptr i32, ptr addrspace(1) %in, i32 %id
+          %x = load i32, ptr addrspace(1) %from
+          %is_less = icmp slt i32 %x, %i
+          br i1 %is_less, label %less, label %join
+        less:
+          %scaled = mul i32 %x, %i
+          br label %join
+        join:
+          %y = phi i32 [ %scaled, %less ], [ %i, %body ]
+          store i32 %y, ptr addrspace(1) %out
+          %next = add i32 %i, 1
+          br label %header
+        exit:
+          ret void
+        }";
+    let compiled = Compiler::new(Options::new("gfx942".parse().unwrap())).compile(text, Emit::Assembly).unwrap();
+    let listing = String::from_utf8(compiled.bytes).unwrap();
+    let (before, body) = listing.split_once("\n.LBB").unwrap();
+    assert!(["global_load", "vmcnt"].iter().all(|it| before.contains(it) && !body.contains(it)), "{listing}");
+    assert!(!body.contains("exec"), "{listing}");
 }
