@@ -65,7 +65,7 @@ pub fn interpret_varied(module: &Module, target: &Target, launch: &Launch, varia
             "`{name}` is for waves of {wanted}, but those of {target} have {given} lanes"
         )));
     }
-    let bodies = reached(module, f).into_iter().map(Body::new).collect::<Result<Vec<_>>>()?;
+    let bodies = reached(module, f).into_iter().map(|f| Body::new(f, variation)).collect::<Result<Vec<_>>>()?;
     let mut memory = Memory::skewed(variation);
     let layout = Layout::new(module, &bodies, &mut memory, variation)?;
     let kernel = Kernel { module, launch, target, layout, bodies, variation };

@@ -59,10 +59,11 @@ pub(super) fn named_globals(f: &Function) -> impl Iterator<Item = Global> {
 }
 
 impl<'a> Body<'a> {
-    pub fn new(f: &'a Function) -> Result<Self> {
+    pub fn new(f: &'a Function, variation: u8) -> Result<Self> {
         let (mut slots, mut frame_bytes) =
             (SecondaryMap::new(), f.resources.scratch_bytes.max(f.attributes.stack_argument_bytes));
         for value in instructions(f).filter(|&value| f.nodes[value].op == Op::ALLOCA) {
+            frame_bytes = frame_bytes.saturating_add(u32::from(variation) * STACK_ALIGN);
             let (size, align) = (field::SIZE.get(f.nodes[value].imm) as u32, slot_align(f, value));
             // A function's frame is less aligned than a slot may be.
             let slack = if f.attributes.is_callable { align.saturating_sub(STACK_ALIGN) } else { 0 };

@@ -17,7 +17,7 @@ const LANE_BYTES: usize = 256;
 /// first line is plain enough.
 pub fn added_to(module: &str) -> String {
     let lines = module.lines().map(|line| if line.starts_with("target triple") { "" } else { line });
-    let module = lines.fold(String::new(), |text, line| text + line + "\n") + "target triple = \"amdgcn-amd-amdhsa\"\n";
+    let module = lines.fold("target triple = \"amdgcn-amd-amdhsa\"\n".to_owned(), |text, line| text + line + "\n");
     let module = GRAPHICS.iter().fold(module, |text, stage| text.replace(&format!(" amdgpu_{stage} "), " "));
     module.lines().filter_map(caller).fold(module.clone(), |text, kernel| text + &kernel)
 }

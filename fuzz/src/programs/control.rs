@@ -19,6 +19,8 @@ pub struct Scope {
     exit: String,
     /// The label and the instructions that end a round, if it is a loop.
     latch: Option<(String, String)>,
+    /// The count of a loop whose header every way out passes.
+    count: Option<(Type, String)>,
     rounds: usize,
     /// How many values dominate all its parts.
     reach: usize,
@@ -121,7 +123,9 @@ impl Writer {
             self.test(ty, &count, &test, &first, &exit);
             self.begin(&first);
         }
+        let has_one_entry = parts.is_empty();
         self.open(parts, exit, Some((latch, ending)), rounds.max(1), Lanes::Scattered);
+        self.body.scopes.last_mut().expect("it is open").count = has_one_entry.then(|| (ty, count.clone()));
         self.offer(ty, count.clone(), true);
         if ty != I32 {
             let index = self.resize(ty, &count, I32, "sext");
@@ -160,7 +164,7 @@ impl Writer {
 
     fn open(&mut self, parts: Vec<String>, exit: String, latch: Option<(String, String)>, rounds: usize, lanes: Lanes) {
         let lanes = if self.uniform && self.is_converged() { Lanes::All } else { lanes };
-        self.body.scopes.push(Scope { parts, exit, latch, rounds, reach: self.body.values.len(), lanes });
+        self.body.scopes.push(Scope { parts, exit, latch, count: None, rounds, reach: self.body.values.len(), lanes });
     }
 
     /// Ends a part of the innermost scope, or else the function if it is a callee.
@@ -185,6 +189,20 @@ impl Writer {
             perform!(self, "br label {}", scope.exit);
         }
         self.begin(&scope.exit);
+        if let Some((ty, count)) = scope.count.filter(|_| self.random.one_in(2)) {
+            self.branch_on_count(ty, &count);
+        }
+    }
+
+    /// A loop's count is the same in all lanes that are in it, and not in those that have left.
+    fn branch_on_count(&mut self, ty: Type, count: &str) {
+        let ([odd, join], is_odd) = ([(); 2].map(|()| self.name()), define!(self, "trunc {ty} {count} to i1"));
+        self.branch(&is_odd, &odd, &join);
+        self.begin(&odd);
+        self.store_result(ty, count);
+        perform!(self, "br label {join}");
+        self.begin(&join);
+        self.offer(ty, count.into(), false);
     }
 
     /// Perhaps leaves for the end, the latch or a later part of a scope, or returns.

@@ -1,8 +1,10 @@
 //! Kernels and functions that are run on made-up arguments.
 
+use std::path::Path;
+
 use wavelift::{Options, Rules};
-use wavelift_fuzz::Stage;
 use wavelift_fuzz::given::{Subject, Verdict};
+use wavelift_fuzz::{Agreement, Stage};
 
 const MODULE: &str = "target triple = \"amdgcn-mesa-mesa3d\"
 define amdgpu_kernel void @product(ptr addrspace(1) %out, i32 %x, i32 %y) {
@@ -39,11 +41,12 @@ define zeroext i16 @through_pointers(ptr addrspace(5) %p, ptr %q) {
 }
 ";
 
-fn verdicts(rules: Option<Rules>) -> String {
-    let subject = Subject::new(MODULE, &Options { rules, ..Options::new("gfx942".parse().unwrap()) }, None);
+fn verdicts(rules: Option<Rules>, llvm_folder: Option<&Path>) -> String {
+    let subject = Subject::new(MODULE, &Options { rules, ..Options::new("gfx942".parse().unwrap()) }, llvm_folder);
     let letter = |verdict| match verdict {
         Verdict::NotRun => '-',
-        Verdict::Agrees(_) => '=',
+        Verdict::Agrees(Agreement::Ours) => '=',
+        Verdict::Agrees(Agreement::Both) => 'B',
         Verdict::Differs(_, fault) if fault.stage == Stage::OurCode => '!',
         other => panic!("{other:?}"),
     };
@@ -52,7 +55,15 @@ fn verdicts(rules: Option<Rules>) -> String {
 
 #[test]
 fn only_what_is_defined_is_compared_and_wrong_code_is_found() {
-    assert_eq!(verdicts(None), "==-==");
+    assert_eq!(verdicts(None, None), "==-==");
     let wrong = Rules::load([("wrong.isle", "(rule wrong (simplify (imul i32 x y)) (prefer) (iadd i32 x y))")]);
-    assert!(verdicts(Some(wrong.unwrap())).starts_with("!=-"));
+    assert!(verdicts(Some(wrong.unwrap()), None).starts_with("!=-"));
+}
+
+#[test]
+#[ignore = "needs llc-22 and ld.lld-22"]
+fn llvms_code_is_compared_too() {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("given");
+    std::fs::create_dir_all(&folder).unwrap();
+    assert_eq!(verdicts(None, Some(&folder)), "BB-BB");
 }
