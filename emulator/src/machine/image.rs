@@ -13,6 +13,8 @@ use crate::error::{Error, Result};
 use crate::memory::Memory;
 
 pub(super) const IMAGE_LIMIT: u64 = 1 << 30;
+/// A launch takes two more bytes for each byte of code, run or not.
+const CODE_LIMIT: usize = 1 << 26;
 const PAGE_BYTES: usize = 4096;
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
 const NT_AMDGPU_METADATA: u32 = 32;
@@ -133,15 +135,25 @@ impl Image {
     }
 
     /// Adds the bytes of `place`, which start with `data`.
-    pub(super) fn add_segment(&mut self, place: Range<usize>, data: &[u8], is_executable: bool, is_writable: bool) {
+    pub(super) fn add_segment(
+        &mut self,
+        place: Range<usize>,
+        data: &[u8],
+        is_executable: bool,
+        is_writable: bool,
+    ) -> Result<()> {
         let Range { start, end } = place;
-        self.bytes.resize(self.bytes.len().max(end), 0);
-        self.bytes[start..][..data.len()].copy_from_slice(data);
         for (is_part, range) in [(is_executable, &mut self.executable), (is_writable, &mut self.writable)] {
             if is_part {
                 *range = if range.end == 0 { start..end } else { range.start.min(start)..range.end.max(end) };
             }
         }
+        if self.executable.len() > CODE_LIMIT {
+            return Err(refuse(format!("the code is past the limit of {CODE_LIMIT} bytes")));
+        }
+        self.bytes.resize(self.bytes.len().max(end), 0);
+        self.bytes[start..][..data.len()].copy_from_slice(data);
+        Ok(())
     }
 
     fn read_segments(&mut self, header: &FileHeader64<Le>, file: &[u8]) -> Result<Metadata> {
@@ -154,7 +166,7 @@ impl Image {
                     return Err(refuse(format!("the code object is past the limit of {IMAGE_LIMIT} bytes")));
                 }
                 let has = |flag| segment.p_flags(Le) & flag != 0;
-                self.add_segment(segment.p_vaddr(Le) as usize..end as usize, data, has(elf::PF_X), has(elf::PF_W));
+                self.add_segment(segment.p_vaddr(Le) as usize..end as usize, data, has(elf::PF_X), has(elf::PF_W))?;
             }
             let Some(mut notes) = segment.notes(Le, file).map_err(damaged)? else { continue };
             while let Some(note) = notes.next().map_err(damaged)? {

@@ -47,3 +47,11 @@ fn damage_anywhere_is_refused_or_run_without_a_panic() {
     // The first 0xe8 bytes hold the segments' sizes, where one flip asks for a gigabyte.
     assert!((0xe8 * 8..file.len() * 8).filter(|&bit| fails(&flipped(bit))).count() > 1000);
 }
+
+#[test]
+fn a_small_file_that_claims_huge_code_meets_a_limit() {
+    const CODE_SIZE_IN_MEMORY: usize = 0xa0;
+    let mut file = Kernel::new("").elf();
+    file[CODE_SIZE_IN_MEMORY + 3] = 0x2d;
+    assert!(CodeObject::load(&file).unwrap_err().to_string().contains("limit"));
+}

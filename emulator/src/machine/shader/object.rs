@@ -72,7 +72,7 @@ impl Object {
                     section.data(Le, file).map_err(damaged)?,
                     flags & elf::SHF_EXECINSTR != 0,
                     flags & elf::SHF_WRITE != 0,
-                );
+                )?;
             }
         }
         let symbols = sections.symbols(Le, file, elf::SHT_SYMTAB).map_err(damaged)?;
