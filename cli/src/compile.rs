@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::{fs, thread};
+use std::thread;
 
 use clap::ValueEnum;
 use indicatif::ProgressBar;
@@ -191,22 +191,19 @@ impl Args {
             }
         };
         let jobs: Vec<_> = self.inputs.iter().map(|input| (input.as_path(), output(input))).collect();
-        let mut writers = HashMap::new();
+        let (mut writers, mut names) = (HashMap::new(), files::Names::default());
         let outputs = jobs.iter().map(|(input, output)| (*input, output.as_path()));
         for (writer, output) in self.report.iter().map(|path| (Path::new("--report"), path.as_path())).chain(outputs) {
-            if let Some(other) = writers.insert(resolve(output), writer) {
+            if let Some(other) = writers.insert(names.resolve(output), writer) {
                 let [other, writer, output] = [other, writer, output].map(Path::display);
                 return Err(Failure::Usage(format!("{other} and {writer} would both write {output}")));
             }
         }
-        if let Some(input) = self.inputs.iter().find(|it| !files::is_stream(it) && writers.contains_key(&resolve(it))) {
+        if let Some(input) =
+            self.inputs.iter().find(|it| !files::is_stream(it) && writers.contains_key(&names.resolve(it)))
+        {
             return Err(Failure::Usage(format!("an output would replace the input {}", input.display())));
         }
         Ok(jobs)
     }
-}
-
-/// One spelling of a path, by which two names of a file are the same.
-fn resolve(path: &Path) -> PathBuf {
-    fs::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
 }

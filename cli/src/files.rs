@@ -1,12 +1,35 @@
 //! Reading inputs, writing outputs whole or not at all, and naming the file in an error. `-` is a standard stream.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Whether `path` stands for standard input or output.
 pub fn is_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
+}
+
+/// Gives each file one name, whichever way it is reached.
+#[derive(Default)]
+pub struct Names {
+    /// The directory last asked for, and its real path. The files of a batch mostly share one.
+    directory: Option<(PathBuf, PathBuf)>,
+}
+
+impl Names {
+    /// The real path of a file, which need not exist.
+    pub fn resolve(&mut self, path: &Path) -> OsString {
+        let real = |path: &Path| {
+            let path = Path::new(".").join(path);
+            fs::canonicalize(&path).or_else(|_| std::path::absolute(&path)).unwrap_or(path)
+        };
+        let (Some(directory), Some(name), false) = (path.parent(), path.file_name(), path.is_symlink()) else {
+            return real(path).into();
+        };
+        self.directory.take_if(|known| known.0.as_os_str() != directory.as_os_str());
+        self.directory.get_or_insert_with(|| (directory.into(), real(directory))).1.join(name).into()
+    }
 }
 
 /// The bytes of an input.
@@ -72,17 +95,11 @@ fn write_stream(bytes: &[u8]) -> io::Result<()> {
 
 /// A new file is written in place, which spares it a rename that can cost as much as compiling a small kernel.
 fn write_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    match File::create_new(path) {
-        Ok(mut file) => file.write_all(bytes).inspect_err(|_| drop(fs::remove_file(path))),
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => replace(path, bytes),
-        Err(error) => Err(error),
-    }
-}
-
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let old = fs::symlink_metadata(path)?;
+    let Ok(old) = fs::symlink_metadata(path) else {
+        return File::create_new(path)?.write_all(bytes).inspect_err(|_| drop(fs::remove_file(path)));
+    };
     if old.is_symlink() && path.is_file() {
-        return replace(&fs::canonicalize(path)?, bytes);
+        return write_file(&fs::canonicalize(path)?, bytes);
     }
     // A device or a pipe has nothing to lose, and must not be renamed over.
     if !old.is_file() {

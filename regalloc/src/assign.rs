@@ -290,7 +290,7 @@ impl Walk<'_> {
         self.vacate_dying_of(self.f.operands_of(self.now));
     }
 
-    #[inline]
+    #[inline(always)]
     fn vacate_dying_of<'f>(&mut self, operands: impl Iterator<Item = (Operand, &'f OperandData)>) {
         let f = self.f;
         for (operand, data) in operands.filter(|(_, data)| data.role.reads()) {

@@ -7,7 +7,7 @@
 
 mod choice;
 
-use std::iter::{repeat, repeat_n};
+use std::iter::repeat;
 
 use cranelift_entity::EntityRef;
 
@@ -197,13 +197,14 @@ impl Bundles {
     }
 
     fn list_members(&mut self, f: &Function, liveness: &Liveness) {
-        self.upcoming.clear();
+        refill(&mut self.upcoming, self.bundles.iter().map(|bundle| usize::from(bundle.width)).sum(), Inst(0));
+        let mut columns = 0;
         for (value, data) in f.values.iter().rev().filter(|(_, data)| data.def != NOWHERE) {
             let (index, offset) = self.find(value);
             let bundle = &mut self.bundles[index];
             if bundle.columns == UNUSED {
-                (bundle.columns, bundle.last_def) = (self.upcoming.len() as u32, data.def);
-                self.upcoming.extend(repeat_n(Inst(0), bundle.width.into()));
+                (bundle.columns, bundle.last_def) = (columns as u32, data.def);
+                columns += usize::from(bundle.width);
             }
             // A register remembers one wish, so a bundle that has wishes of its own borrows from no other.
             bundle.end = if bundle.last_def == data.def { bundle.end.max(liveness.end(value)) } else { NOWHERE };
@@ -211,6 +212,7 @@ impl Bundles {
             let successor = std::mem::replace(&mut self.upcoming[bundle.columns as usize + offset as usize], data.def);
             self.members[value.index()] = Member { bundle: index as u32, offset: offset as u16, successor };
         }
+        self.upcoming.truncate(columns);
     }
 
     /// A number below [`columns`](Self::columns) that `value` shares with the values that want its register.

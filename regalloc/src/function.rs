@@ -274,7 +274,7 @@ impl Function {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn define(&mut self, width: u16, class: Class) -> Tuple {
         let tuple = Tuple { start: self.lists.len() as u32, width };
         let (def, group) = (Inst::new(self.insts.len() - 1), self.groups.len() as u32);
@@ -285,7 +285,7 @@ impl Function {
         tuple
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_operand(&mut self, tuple: Tuple, class: Class, role: Role, hint: Hint) -> Operand {
         assert!((1..=Tuple::MAX_WIDTH).contains(&tuple.width), "an operand has 1 to 32 dwords");
         if tuple.width > 1 && self.in_body {

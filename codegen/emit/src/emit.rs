@@ -158,12 +158,15 @@ impl Emitter {
                     self.ends.extend([self.text.len(); 2]);
                     continue;
                 }
-                let mut unresolved = *inst;
-                if let Operand::Label(block) = inst.uses[0] {
+                let encoded = if let Operand::Label(block) = inst.uses[0] {
                     self.branches.push((self.text.len(), block));
+                    let mut unresolved = *inst;
                     unresolved.uses[0] = Operand::Relative(0);
-                }
-                encode(&unresolved, target, &mut self.text).map_err(|error| illegal(f, inst, error))?;
+                    encode(&unresolved, target, &mut self.text)
+                } else {
+                    encode(inst, target, &mut self.text)
+                };
+                encoded.map_err(|error| illegal(f, inst, error))?;
                 self.ends.push(self.text.len());
             }
         }

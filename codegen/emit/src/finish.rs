@@ -58,7 +58,7 @@ struct State {
 }
 
 /// What goes before an instruction.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Fix {
     wait: Counts,
     wait_states: u8,
@@ -143,7 +143,9 @@ impl Finisher {
             fix = fix.and(self.fixes[place.index]);
             let is_request = Counts::is_request(inst);
             if (is_request || Dual::opens(inst) && half.is_none()) && !place.ends_block {
-                half = half.or((!is_request).then_some(*inst));
+                if !is_request {
+                    half = Some(*inst);
+                }
                 return;
             }
             let mut own = std::mem::replace(&mut fix, Fix::NONE);
@@ -151,19 +153,23 @@ impl Finisher {
             {
                 own.wait_states = 1;
             }
-            let inst = &own.wait.lend_to(*inst);
+            let lent = own.wait.lend_to(inst);
+            let inst = lent.as_ref().unwrap_or(inst);
             own.write(inst, target, code);
-            let halves = [half.unwrap_or(*inst), *inst];
-            let issue = &halves[usize::from(half.take().is_none())..];
+            let issue = match half {
+                Some(first) => &[first, *inst],
+                None => std::slice::from_ref(inst),
+            };
             if target.has(Feature::HasInterlocks) {
                 delays.before(issue, code);
             }
             if !is_request {
-                code.extend_from_slice(issue);
+                issue.iter().for_each(|inst| code.push(*inst));
             }
             if !is_request && target.has(Feature::HasInterlocks) {
                 hard_clause.extend(code);
             }
+            half = None;
             if place.ends_block {
                 (delays, hard_clause) = Default::default();
             }
@@ -189,7 +195,13 @@ impl Fix {
 
     /// Appends what goes before `inst`.
     #[inline]
-    fn write(mut self, inst: &Inst, target: &Target, code: &mut Vec<Inst>) {
+    fn write(self, inst: &Inst, target: &Target, code: &mut Vec<Inst>) {
+        if self != Self::NONE {
+            self.write_some(inst, target, code);
+        }
+    }
+
+    fn write_some(mut self, inst: &Inst, target: &Target, code: &mut Vec<Inst>) {
         if self.wait != Counts::NONE {
             self.wait.write(target, code);
         }
@@ -216,6 +228,7 @@ struct Place {
 #[inline]
 fn rewrite(f: &mut Function, spare: &mut Vec<Inst>, mut write: impl FnMut(Place, &Inst, &mut Vec<Inst>)) {
     spare.clear();
+    spare.reserve(f.code.len() * 3 / 2);
     for data in f.blocks.values_mut() {
         let (start, end) = (spare.len(), data.code.end as usize);
         for index in data.code.start as usize..end {
@@ -224,6 +237,12 @@ fn rewrite(f: &mut Function, spare: &mut Vec<Inst>, mut write: impl FnMut(Place,
         data.code = start as u32..spare.len() as u32;
     }
     std::mem::swap(spare, &mut f.code);
+}
+
+/// The union of the [`Reg::summary`](wavelift_isa::Reg::summary) of each register among `operands`.
+#[inline(always)]
+fn summary(operands: &[Operand]) -> u64 {
+    operands.iter().filter_map(|operand| operand.reg()).fold(0, |all, reg| all | reg.summary())
 }
 
 fn with_immediate(opcode: Opcode, immediate: u64) -> Inst {

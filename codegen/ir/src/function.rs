@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use cranelift_entity::{EntityList, ListPool, PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 use wavelift_isa::Inst;
 use wavelift_isa::shader::{BARE_ARGUMENTS_OFFSET, Runtime};
 
-use crate::{Argument, Assembly, Attributes, Interface, Loc, Op, Resources, Stage, Type};
+use crate::{Argument, Assembly, Attributes, Interface, Lists, Loc, Op, Resources, Stage, Type, ValueList};
 
 /// An instruction, a block parameter or a constant, and the value that it gives.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -18,9 +18,6 @@ entity_impl!(Value, "%");
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Block(u32);
 entity_impl!(Block, "block");
-
-/// Values in [`Function::lists`].
-pub type ValueList = EntityList<Value>;
 
 /// What a [`Value`] is.
 #[derive(Clone, Copy, Debug)]
@@ -89,7 +86,7 @@ pub struct Function {
     /// Its values. Those that no block holds are floating, or dead.
     pub nodes: PrimaryMap<Value, Node>,
     /// The storage of every [`ValueList`].
-    pub lists: ListPool<Value>,
+    pub lists: Lists,
     /// From the allocate stage on: its instructions. A block falls through to the next unless it branches.
     pub code: Vec<Inst>,
 }
@@ -194,7 +191,7 @@ impl Function {
             values[kept] = values[index];
             kept += usize::from(keep(values[index]));
         }
-        list.truncate(kept, &mut self.lists);
+        list.truncate(kept);
         list
     }
 

@@ -78,14 +78,14 @@ impl Substitution {
                 let mut edge = f.blocks[block].edges[index];
                 let params = f.blocks[edge.target].params;
                 let mut kept = 0;
-                for position in 0..edge.args.len(&f.lists) {
+                for position in 0..edge.args.len() {
                     if f.list(params).get(position).is_none_or(|&param| self.replacements[param].is_none()) {
                         let args = edge.args.as_mut_slice(&mut f.lists);
                         args[kept] = self.resolve(args[position]);
                         kept += 1;
                     }
                 }
-                edge.args.truncate(kept, &mut f.lists);
+                edge.args.truncate(kept);
                 f.blocks[block].edges[index] = edge;
             }
             for index in 0..f.blocks[block].lane_edges.len() {
@@ -102,7 +102,7 @@ impl Substitution {
         self.replacements.clear();
     }
 
-    fn rewrite(&mut self, mut list: ValueList, f: &mut Function) {
+    fn rewrite(&mut self, list: ValueList, f: &mut Function) {
         for value in list.as_mut_slice(&mut f.lists) {
             *value = self.resolve(*value);
         }

@@ -150,9 +150,18 @@ impl Type {
     /// What its elements are.
     #[inline]
     pub const fn kind(self) -> Kind {
-        use Kind::*;
-        [Void, Int, Float, BrainFloat, Pointer, Sgpr, Vgpr, Mask, Scc, Exec, Void, Void, Void, Void, Void, Void]
-            [self.0 as usize & 15]
+        match self.0 & 15 {
+            1 => Kind::Int,
+            2 => Kind::Float,
+            3 => Kind::BrainFloat,
+            4 => Kind::Pointer,
+            5 => Kind::Sgpr,
+            6 => Kind::Vgpr,
+            7 => Kind::Mask,
+            8 => Kind::Scc,
+            9 => Kind::Exec,
+            _ => Kind::Void,
+        }
     }
 
     /// The type of one lane.

@@ -138,14 +138,22 @@ impl Inst {
 
     /// Its results and then its operands, each with its constraints.
     #[inline]
-    pub fn operands(&self) -> impl Iterator<Item = (Operand, &'static OperandInfo)> + use<> {
+    pub fn operands(&self) -> impl Iterator<Item = (Operand, &'static OperandInfo)> {
         let info = self.opcode.info();
-        self.defs.into_iter().zip(info.defs).chain(self.uses.into_iter().zip(info.uses))
+        self.defs.iter().copied().zip(info.defs).chain(self.uses.iter().copied().zip(info.uses))
     }
 
     /// How many registers one of its operands takes. For an address that depends on the rest of the instruction.
-    #[inline]
+    #[inline(always)]
     pub fn dwords(&self, operand: &OperandInfo, target: &Target) -> u8 {
+        let is_graphics = matches!(self.opcode.info().format, Format::Mimg | Format::Exp);
+        match operand.dwords {
+            dwords @ 1.. if operand.slot != Slot::Address && !operand.formatted && !is_graphics => dwords,
+            _ => self.varying_dwords(operand, target),
+        }
+    }
+
+    fn varying_dwords(&self, operand: &OperandInfo, target: &Target) -> u8 {
         let info = self.opcode.info();
         let has_base = || self.operands().any(|(base, row)| row.slot == Slot::Base && base != Operand::None);
         match (operand.slot, info.format) {

@@ -18,7 +18,7 @@ impl<'a> Parser<'a> {
         }
         self.at.expect(b',')?;
         let ty = match self.at.token {
-            Token::Ptr => self.ty()?,
+            Token::Ptr | Token::Scalar(_) => self.ty()?,
             _ => return unsupported(self.at.loc(), "an alias of an expression"),
         };
         let (loc, value) = (self.at.loc(), self.nested(|this| this.constant(ty))?);

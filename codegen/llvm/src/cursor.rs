@@ -4,7 +4,7 @@ use logos::Logos;
 use memchr::{memchr2, memchr2_iter, memrchr};
 use wavelift_ir::{Loc, unescape};
 
-use crate::token::Token;
+use crate::token::{Token, leading_number};
 use crate::{Result, invalid};
 
 pub const COMMA: Token = Token::Mark(b',');
@@ -33,34 +33,47 @@ impl<'a> Cursor<'a> {
 
     /// Moves to the next token, past space, comments and `!dbg` attachments.
     ///
-    /// Most tokens follow one space or none, and many are marks, so those cases take no loop and no lexer.
+    /// Most tokens follow one space or none, and half are marks or numbered values, so those cases take no lexer.
     #[inline(never)]
     pub fn advance(&mut self) {
-        let bytes = self.source.as_bytes();
-        let start = self.end + usize::from(bytes.get(self.end) == Some(&b' '));
-        match bytes.get(start..) {
-            Some([b',', b' ', b'!', ..] | [..=b' ' | b';', ..] | []) | None => self.advance_past_gap(start),
-            Some([mark @ (b',' | b'=' | b'(' | b')' | b'<' | b'>' | b'[' | b']'), ..]) => {
-                (self.token, self.start, self.end) = (Token::Mark(*mark), start, start + 1);
+        let mut start = self.end;
+        let mut rest = &self.source.as_bytes()[start..];
+        if let [b' ', after @ ..] = rest {
+            (start, rest) = (start + 1, after);
+        }
+        match *rest {
+            [b',', b' ', b'!', ..] | [..=b' ' | b';', ..] => self.advance_past_gap(start),
+            [mark @ (b',' | b'=' | b'(' | b')' | b'<' | b'>' | b'[' | b']'), ..] => {
+                (self.token, self.start, self.end) = (Token::Mark(mark), start, start + 1);
             }
-            Some(_) => self.lex(start),
+            _ => self.take(start, rest),
         }
     }
 
     #[inline(never)]
-    fn advance_past_gap(&mut self, mut start: usize) {
+    fn advance_past_gap(&mut self, start: usize) {
         let bytes = self.source.as_bytes();
+        let mut rest = &bytes[start..];
         loop {
-            start = match &bytes[start..] {
-                [b' ' | b'\n' | b'\t' | b'\r', ..] => start + 1,
-                [b';', ..] => self.line_end(start),
-                [b',', b' ', b'!', b'd', b'b', b'g', b' ', b'!', number @ ..]
-                    if number.first().is_some_and(u8::is_ascii_digit) =>
-                {
-                    bytes.len() - number.len() + number.iter().take_while(|byte| byte.is_ascii_digit()).count()
+            rest = match rest {
+                [b'\n', b' ', b' ', after @ ..] | [b' ' | b'\n' | b'\t' | b'\r', after @ ..] => after,
+                [b';', ..] => &bytes[self.line_end(bytes.len() - rest.len())..],
+                [b',', b' ', b'!', b'd', b'b', b'g', b' ', b'!', b'0'..=b'9', after @ ..] => {
+                    &after[after.iter().take_while(|byte| byte.is_ascii_digit()).count()..]
                 }
-                _ => return self.lex(start),
+                _ => return self.take(bytes.len() - rest.len(), rest),
             };
+        }
+    }
+
+    /// Takes the token with which `rest`, the text from `start` on, begins.
+    #[inline(always)]
+    fn take(&mut self, start: usize, rest: &[u8]) {
+        match rest {
+            [b'%', digits @ ..] if let Some((number, length)) = leading_number(digits) => {
+                (self.token, self.start, self.end) = (Token::Numbered(number), start, start + 1 + length);
+            }
+            _ => self.lex(start),
         }
     }
 
@@ -77,7 +90,7 @@ impl<'a> Cursor<'a> {
     #[cold]
     fn take_mark(&mut self) {
         self.token = self.source.as_bytes().get(self.start).map_or(Token::End, |byte| Token::Mark(*byte));
-        self.end = self.source.ceil_char_boundary(self.start + 1);
+        self.end = self.source.ceil_char_boundary(self.start + 1).min(self.source.len());
     }
 
     #[inline]
@@ -105,7 +118,7 @@ impl<'a> Cursor<'a> {
     /// Moves to the first token that starts `length` bytes or more into [`rest`](Self::rest).
     #[inline]
     pub fn skip(&mut self, length: usize) {
-        self.end += length;
+        self.end = self.source.len().min(self.end + length);
         self.advance();
     }
 
@@ -126,7 +139,7 @@ impl<'a> Cursor<'a> {
         unescape(self.name()).map_or_else(|| self.expected("a name in UTF-8 and without NUL"), Ok)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, token: Token) -> bool {
         let found = self.token == token;
         if found {
@@ -135,14 +148,18 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat_mark(&mut self, mark: u8) -> bool {
         self.eat(Token::Mark(mark))
     }
 
     #[inline]
     pub fn eat_word(&mut self, word: &str) -> bool {
-        self.bytes() == word.as_bytes() && self.eat(self.token)
+        let found = self.bytes() == word.as_bytes();
+        if found {
+            self.advance();
+        }
+        found
     }
 
     #[inline]
@@ -174,9 +191,18 @@ impl<'a> Cursor<'a> {
     /// Takes an integer that fits in `T`.
     #[inline]
     pub fn integer<T: TryFrom<i128>>(&mut self) -> Result<T> {
+        match leading_number(self.bytes()).and_then(|(number, _)| T::try_from(number.into()).ok()) {
+            Some(value) if self.token == Token::Integer => {
+                self.advance();
+                Ok(value)
+            }
+            _ => self.long_integer(),
+        }
+    }
+
+    fn long_integer<T: TryFrom<i128>>(&mut self) -> Result<T> {
         let value = match self.bytes() {
             _ if self.token != Token::Integer => return self.expected("an integer"),
-            digits @ [b'0'..=b'9', ..] if digits.len() < 10 => crate::token::number(digits).map(i128::from),
             [b'u', ..] => i128::from_str_radix(&self.text()["u0x".len()..], 16).ok(),
             _ => self.text().parse().ok(),
         };

@@ -30,6 +30,10 @@ use crate::{Result, invalid, unsupported};
 
 const HALVES: Type = Type::F16.with_lanes(2);
 
+fn intrinsic_name<'a>(callee: &Cursor<'a>) -> &'a str {
+    callee.name().strip_prefix("llvm.").unwrap_or_default()
+}
+
 /// `name` without its type suffixes: LLVM's `.v2f32` and `.p1`, or tinygrad's `.float`. The call gives the types.
 fn without_suffixes(mut name: &str) -> &str {
     while let Some(shorter) = without_suffix(name) {
@@ -150,7 +154,7 @@ impl Parser<'_> {
                 return Ok(results.first().map_or(Definition::Missing, |result| Definition::Value(*result)));
             }
             (Meaning::Custom(read), _) => {
-                let name = without_suffixes(callee.name().trim_start_matches("llvm."));
+                let name = without_suffixes(intrinsic_name(&callee));
                 match read(self, &Call { callee: &callee, name, ty, args: &args, aligns: &aligns, words: &words })? {
                     Some(value) if self.type_of(value) == ty => value,
                     None if ty == Type::VOID => return Ok(Definition::Missing),
@@ -200,7 +204,7 @@ impl Parser<'_> {
 
     fn callee(&mut self) -> Result<Meaning> {
         let (loc, text) = (self.at.loc(), self.at.text());
-        let name = self.at.name().trim_start_matches("llvm.");
+        let name = intrinsic_name(&self.at);
         let meaning = meaning(without_suffixes(name))
             .or_else(|| hardware::rows(name).map(Meaning::Instruction))
             .or_else(|| image::row(name).map(Meaning::Image))

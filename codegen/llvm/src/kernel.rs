@@ -129,6 +129,7 @@ impl<'a> Parser<'a> {
         self.at = self.at.at(loc);
         self.at.advance();
         self.f.nodes = PrimaryMap::with_capacity(length / BYTES_PER_NODE);
+        self.f.lists.reserve(2 * length / BYTES_PER_NODE);
         self.begin_locals(length);
         self.insts.clear();
         self.constants.clear();

@@ -319,7 +319,7 @@ impl<'a> Parser<'a> {
         if !self.locals.early.is_empty() {
             let Function { nodes, lists, .. } = &mut self.f;
             for value in nodes.keys() {
-                let mut args = nodes[value].args;
+                let args = nodes[value].args;
                 for arg in args.as_mut_slice(lists).iter_mut().filter(|arg| nodes[**arg].op == STAND_IN) {
                     *arg = Value::new(nodes[*arg].imm as usize);
                 }

@@ -1,7 +1,7 @@
 //! The tokens of LLVM IR. Words that most lines hold are tokens of their own; the rest are compared as text.
 
 use logos::{Lexer, Logos};
-use wavelift_ir::{Op, Type, field};
+use wavelift_ir::{AddressSpace, Op, Type, field};
 
 /// A token. [`Cursor`](crate::cursor::Cursor) skips what lies between tokens.
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +70,7 @@ pub enum Token {
     #[token("bfloat", |_| Type::BF16)]
     #[token("float", |_| Type::F32)]
     #[token("double", |_| Type::F64)]
+    #[regex(r"ptr addrspace\([0-9]\)", pointer)]
     Scalar(Type),
 
     #[token("ptrtoint")]
@@ -113,8 +114,7 @@ pub enum Token {
     #[regex("[a-zA-Z_][a-zA-Z0-9_]*", priority = 1)]
     Word,
 
-    /// `%7`
-    #[regex("%[0-9]+", |lexer| number(&lexer.slice()[1..]))]
+    /// `%7`, which the cursor finds by itself.
     Numbered(u32),
     /// `%name`
     #[regex("%[-a-zA-Z$._][-a-zA-Z$._0-9]*")]
@@ -160,8 +160,21 @@ pub enum Token {
 /// The value of decimal digits, if it fits.
 #[inline]
 pub fn number(digits: &[u8]) -> Option<u32> {
-    let value = || digits.iter().fold(0, |value, digit| value * 10 + u32::from(digit - b'0'));
-    (digits.len() < 10).then(value)
+    leading_number(digits).map(|(number, _)| number)
+}
+
+/// The value and the length of the one to nine digits with which `text` starts.
+#[inline(always)]
+pub fn leading_number(text: &[u8]) -> Option<(u32, usize)> {
+    let (mut number, mut length) = (0_u32, 0);
+    while let Some(digit @ 0..=9) = text.get(length).map(|byte| byte.wrapping_sub(b'0')) {
+        (number, length) = (number.wrapping_mul(10).wrapping_add(digit.into()), length + 1);
+    }
+    (1..10).contains(&length).then_some((number, length))
+}
+
+fn pointer(lexer: &mut Lexer<Token>) -> Type {
+    Type::pointer(AddressSpace(lexer.slice()["ptr addrspace(".len()] - b'0'))
 }
 
 fn close_quote(lexer: &mut Lexer<Token>) -> bool {

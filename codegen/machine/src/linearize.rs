@@ -95,7 +95,7 @@ impl Linearizer {
                 list.push(param, &mut f.lists);
             }
         }
-        let first = body.insts.first(&f.lists);
+        let first = f.list(body.insts).first().copied();
         body.insts = data.insts;
         if let Some(first) = first {
             body.insts.insert(0, first, &mut f.lists);
@@ -108,7 +108,7 @@ impl Linearizer {
         let body = self.plan.layout(block).body;
         let (diverges, terminator) = (f.branch_diverges(body), f.terminator(body));
         let last = f.insts(body).len() - 1;
-        f.blocks[body].insts.truncate(last, &mut f.lists);
+        f.blocks[body].insts.truncate(last);
         let edges = self.original[block].edges.clone();
         for edge in &edges {
             let args = self.arguments(f, *edge, true);

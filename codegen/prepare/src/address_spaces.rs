@@ -41,7 +41,7 @@ impl Pass<'_> {
             (op, None) if is_comparison(op) && self.compare_narrowed(inst) => {}
             (_, None) => {
                 for index in (0..self.f.args(inst).len()).filter(|index| Some(*index) != address) {
-                    let (mut args, arg) = (node.args, self.f.args(inst)[index]);
+                    let (args, arg) = (node.args, self.f.args(inst)[index]);
                     if self.narrowed(arg).is_some() {
                         args.as_mut_slice(&mut self.f.lists)[index] = self.widen(place, arg);
                     }
@@ -100,7 +100,7 @@ impl Pass<'_> {
 
     fn edges(&mut self, place @ Place { block, .. }: Place) {
         for edge in 0..self.f.blocks[block].edges.len() {
-            let mut edge = self.f.blocks[block].edges[edge];
+            let edge = self.f.blocks[block].edges[edge];
             for index in 0..self.f.list(edge.args).len() {
                 let (param, arg) = (self.f.params(edge.target)[index], self.f.list(edge.args)[index]);
                 if let Some(ty) = self.narrowed(param) {
@@ -134,7 +134,7 @@ impl Pass<'_> {
 
     /// Keeps a comparison narrow if it is of two pointers into one space, or for equality with null.
     fn compare_narrowed(&mut self, inst: Value) -> bool {
-        let mut node = self.f.nodes[inst];
+        let node = self.f.nodes[inst];
         let &[a, b] = self.f.args(inst) else { unreachable!("a comparison has two operands") };
         let Some(ty) = self.narrowed(a).or(self.narrowed(b)) else { return true };
         let null = [a, b].iter().position(|&arg| self.f.as_constant(arg) == Some(0));

@@ -78,7 +78,7 @@ impl Canonical {
         for &block in &self.ends {
             // An end that is never reached has no results.
             let mut args = f.nodes[f.terminator(block)].args;
-            while args.len(&f.lists) < count {
+            while args.len() < count {
                 args.push(f.make(Op::UNDEF, Type::I32, &[], 0, Loc::NONE), &mut f.lists);
             }
             replace_with_jump(f, block, Edge { target: end, args });

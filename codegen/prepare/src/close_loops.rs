@@ -61,7 +61,7 @@ impl Closer {
     }
 
     /// Turns each of `uses` in `block` that comes from a divergent loop left behind into a read of a variable.
-    fn reroute(&mut self, f: &mut Function, block: Block, mut uses: ValueList, pending: &Pending, editor: &mut Editor) {
+    fn reroute(&mut self, f: &mut Function, block: Block, uses: ValueList, pending: &Pending, editor: &mut Editor) {
         let Editor { cfg, ssa, .. } = editor;
         for index in 0..f.list(uses).len() {
             let value = f.list(uses)[index];

@@ -56,7 +56,7 @@ impl Rotator {
             f.params(header).iter().chain(f.insts(header)).for_each(|&value| self.headers[value] = Some(header));
         }
         for block in f.blocks.keys() {
-            let mut reroute = |f: &mut Function, mut uses: ValueList| {
+            let mut reroute = |f: &mut Function, uses: ValueList| {
                 for index in 0..f.list(uses).len() {
                     let value = f.list(uses)[index];
                     if self.headers[value].is_some_and(|header| !editor.cfg.in_loop(block, header)) {

@@ -41,7 +41,7 @@ enum Use {
 /// Replaces each numbered argument of `f`, a scalar of at most 64 bits, by its bits. It keeps its place in the segment.
 pub fn specialize(f: &mut Function, constants: &[(usize, u64)]) {
     for &(index, bits) in constants {
-        let (mut params, old) = (f.blocks[Block::ENTRY].params, f.params(Block::ENTRY)[index]);
+        let (params, old) = (f.blocks[Block::ENTRY].params, f.params(Block::ENTRY)[index]);
         params.as_mut_slice(&mut f.lists)[index] = f.nodes.push(f.nodes[old]);
         (f.nodes[old].op, f.nodes[old].imm) = (Op::CONST, bits);
     }

@@ -8,8 +8,9 @@ use std::hash::Hasher;
 use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, packed_option::PackedOption};
-use hashbrown::HashTable;
+use hashbrown::{HashTable, hash_table::Entry};
 use rustc_hash::FxHasher;
+use smallvec::SmallVec;
 use wavelift_ir::{
     Assembly, Attributes, Block, Error, Function, Loc, Op, Resources, Stage, Type, Value, cfg::Cfg, field,
 };
@@ -43,10 +44,32 @@ struct Args {
 
 impl Args {
     /// As many of `args` as fit.
-    #[inline]
+    #[inline(always)]
     fn head(args: &[Value]) -> Self {
-        let inline = std::array::from_fn(|index| args.get(index).copied().unwrap_or(Value::from_u32(0)));
+        let none = Value::from_u32(0);
+        let inline = match *args {
+            [] => [none; INLINE],
+            [a] => [a, none, none, none],
+            [a, b] => [a, b, none, none],
+            [a, b, c] => [a, b, c, none],
+            [a, b, c, d, ..] => [a, b, c, d],
+        };
         Self { inline, count: args.len() as u32 }
+    }
+
+    #[inline(always)]
+    fn get<'a>(&'a self, long_args: &'a [Value]) -> &'a [Value] {
+        let count = self.count as usize;
+        self.inline.get(..count).unwrap_or_else(|| &long_args[self.inline[0].index()..][..count])
+    }
+}
+
+/// A copy of some operands, to be changed in place.
+#[inline(always)]
+pub fn copied(args: &[Value]) -> SmallVec<[Value; INLINE]> {
+    match args.len() {
+        count @ ..=INLINE => SmallVec::from_buf_and_len(Args::head(args).inline, count),
+        _ => SmallVec::from_slice(args),
     }
 }
 
@@ -73,6 +96,8 @@ pub struct Node {
     pub chosen: PackedOption<Value>,
     /// Its cost with that of the operands that only it uses.
     pub cost: u16,
+    /// The first hash-consed node whose latest operand it is. Most values have one user, which thus needs no hashing.
+    first_user: PackedOption<Value>,
 }
 
 /// Where the nodes of a block may be reused.
@@ -129,7 +154,7 @@ impl EGraph {
         for block in f.blocks.keys() {
             self.scopes[block] = Scope { region: cfg.region(block), is_in_loop: cfg.loop_of(block).is_some() };
         }
-        self.table.reserve(3 * f.nodes.len(), |&(hash, _)| spread(hash));
+        self.table.reserve(f.nodes.len(), |&(hash, _)| spread(hash));
         (self.target, self.attributes, self.resources) = (Some(*target), f.attributes, f.resources);
         self.assembly.clone_from(&f.assembly);
         self.most_nodes = NODE_LIMIT + NODES_PER_INPUT * f.nodes.len();
@@ -153,32 +178,42 @@ impl EGraph {
     }
 
     /// Adds a node that no search will find. A pinned one is anchored where it stands.
-    #[inline]
     pub fn push(&mut self, op: Op, ty: Type, args: &[Value], imm: u64, pinned: bool) -> Value {
+        let node = self.linked(op, ty, args, imm, pinned);
+        if pinned && !may_go(&node) {
+            self.last_effect = self.nodes.len();
+        }
+        self.nodes.push(node)
+    }
+
+    /// Adds a node without looking at its operands, which need not exist yet.
+    #[inline]
+    pub fn push_unlinked(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
+        let node = self.unlinked(op, ty, args, imm);
+        self.nodes.push(node)
+    }
+
+    /// The next node, with what it takes from its operands.
+    #[inline(always)]
+    fn linked(&mut self, op: Op, ty: Type, args: &[Value], imm: u64, pinned: bool) -> Node {
         let (mut anchor, mut cost) = (Block::ENTRY, op.opcode().map_or(0, |opcode| opcode.info().cost.into()));
         for &arg in args {
             let arg = &self.nodes[arg];
             anchor = anchor.max(arg.anchor);
             cost = u16::saturating_add(cost, if arg.uses > 1 || arg.pinned { 0 } else { arg.cost });
         }
-        let value = self.push_unlinked(op, ty, args, imm);
-        let node = &mut self.nodes[value];
-        (node.anchor, node.cost, node.pinned) = (if pinned { node.home } else { anchor }, cost, pinned);
-        if pinned && !may_go(node) {
-            self.last_effect = value.index();
-        }
-        value
+        let node = self.unlinked(op, ty, args, imm);
+        Node { anchor: if pinned { node.home } else { anchor }, cost, pinned, ..node }
     }
 
-    /// Adds a node without looking at its operands, which need not exist yet.
-    #[inline]
-    pub fn push_unlinked(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
+    #[inline(always)]
+    fn unlinked(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Node {
         let mut held = Args::head(args);
         if args.len() > INLINE {
             held.inline[0] = Value::new(self.long_args.len());
             self.long_args.extend_from_slice(args);
         }
-        self.nodes.push(Node {
+        Node {
             op,
             ty,
             imm,
@@ -193,7 +228,8 @@ impl EGraph {
             is_sign_extended: false,
             chosen: None.into(),
             cost: 0,
-        })
+            first_user: None.into(),
+        }
     }
 
     /// Takes back a node that nothing refers to, if it is still the last.
@@ -207,33 +243,43 @@ impl EGraph {
     }
 
     /// Finds a pure node or a plain load, or adds it; says whether it is new.
-    #[inline]
+    #[inline(always)]
     pub fn intern(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> (Value, bool) {
-        let head = Args::head(args);
-        let [a, b, c, d] = head.inline.map(|arg| u64::from(arg.as_u32()));
-        let mut hasher = FxHasher::default();
-        for word in [imm, op.index() as u64 | u64::from(ty.to_bits()) << 16, a | b << 32, c | d << 32] {
-            hasher.write_u64(word);
-        }
-        args.iter().skip(INLINE).for_each(|arg| hasher.write_u32(arg.as_u32()));
-        let hash = hasher.finish() as u32;
-        let same = |&(other, value): &(u32, Value)| {
-            other == hash && {
-                let node = &self.nodes[value];
-                let same_args = if args.len() > INLINE { self.args(value) == args } else { node.args == head };
-                same_args && node.op == op && node.ty == ty && node.imm == imm
-            }
+        let (head, new) = (Args::head(args), self.nodes.next_key());
+        let is_same = |nodes: &PrimaryMap<Value, Node>, long_args: &[Value], value: Value| {
+            let node = &nodes[value];
+            (node.op, node.ty, node.imm) == (op, ty, imm)
+                && if args.len() > INLINE { node.args.get(long_args) == args } else { node.args == head }
         };
-        let found = self.table.find(spread(hash), same).map(|&(_, value)| value);
-        if let Some(value) = found {
-            if self.is_available(value) {
-                return (value, false);
+        let [a, b, c, d] = head.inline;
+        let latest = a.max(b).max(c.max(d));
+        let first_user = (!args.is_empty()).then(|| self.nodes[latest].first_user.expand());
+        match first_user {
+            Some(None) => self.nodes[latest].first_user = new.into(),
+            Some(Some(user)) if is_same(&self.nodes, &self.long_args, user) => {
+                if self.is_available(user) {
+                    return (user, false);
+                }
+                self.nodes[latest].first_user = new.into();
             }
-            self.forget(hash, value);
+            _ => {
+                let hash = hash(op, ty, head, args, imm);
+                let same =
+                    |&(other, value): &(u32, Value)| other == hash && is_same(&self.nodes, &self.long_args, value);
+                match self.table.entry(spread(hash), same, |&(hash, _)| spread(hash)) {
+                    Entry::Vacant(entry) => _ = entry.insert((hash, new)),
+                    Entry::Occupied(entry) => {
+                        let value = entry.get().1;
+                        if self.is_available(value) {
+                            return (value, false);
+                        }
+                        self.supersede(hash, value, new);
+                    }
+                }
+            }
         }
-        let value = self.push(op, ty, args, imm, op == Op::LOAD);
-        self.table.insert_unique(spread(hash), (hash, value), |&(hash, _)| spread(hash));
-        (value, true)
+        let node = self.linked(op, ty, args, imm, op == Op::LOAD);
+        (self.nodes.push(node), true)
     }
 
     /// Whether an earlier node should stand for an equal one here.
@@ -266,9 +312,9 @@ impl EGraph {
     }
 
     #[cold]
-    fn forget(&mut self, hash: u32, value: Value) {
-        if let Ok(entry) = self.table.find_entry(spread(hash), |entry| entry.1 == value) {
-            entry.remove();
+    fn supersede(&mut self, hash: u32, old: Value, new: Value) {
+        if let Some(entry) = self.table.find_mut(spread(hash), |entry| entry.1 == old) {
+            entry.1 = new;
         }
     }
 
@@ -280,7 +326,7 @@ impl EGraph {
 
     /// Runs rules on an `op`, unless so many are under way that they must be going round in circles, or the
     /// graph has grown out of all proportion.
-    #[inline]
+    #[inline(always)]
     pub fn nested(&mut self, op: Op, rules: impl FnOnce(&mut Self) -> Value) -> Value {
         if self.depth >= DEPTH_LIMIT || self.nodes.len() > self.most_nodes {
             return self.refuse_at_limit(op);
@@ -308,6 +354,17 @@ impl EGraph {
         self.nodes[value].chosen = value.into();
         value
     }
+}
+
+#[inline(always)]
+fn hash(op: Op, ty: Type, head: Args, args: &[Value], imm: u64) -> u32 {
+    let [a, b, c, d] = head.inline.map(|arg| u64::from(arg.as_u32()));
+    let mut hasher = FxHasher::default();
+    for word in [imm, op.index() as u64 | u64::from(ty.to_bits()) << 16, a | b << 32, c | d << 32] {
+        hasher.write_u64(word);
+    }
+    args.iter().skip(INLINE).for_each(|arg| hasher.write_u32(arg.as_u32()));
+    hasher.finish() as u32
 }
 
 /// The table takes its bucket from the low bits and its tag from the high ones.
@@ -342,12 +399,12 @@ impl Graph for EGraph {
 
     #[inline]
     fn args(&self, node: Value) -> &[Value] {
-        let Args { inline, count } = &self.nodes[node].args;
-        inline.get(..*count as usize).unwrap_or_else(|| &self.long_args[inline[0].index()..][..*count as usize])
+        self.nodes[node].args.get(&self.long_args)
     }
 
+    #[inline]
     fn has(&self, feature: Feature) -> bool {
-        self.target.is_some_and(|target| target.has(feature))
+        self.target.as_ref().is_some_and(|target| target.has(feature))
     }
 
     fn make(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {

@@ -22,36 +22,30 @@ impl EGraph {
         if op == Op::CONST {
             return self.constant(ty, imm);
         }
-        if op.is(Traits::EFFECT) {
-            // Selection may ask for a load that was made, and left for dead, earlier.
-            let is_shared = op == Op::LOAD && is_plain(imm) && self.sets.simplify && !self.sets.selecting;
-            let (node, new) =
-                if is_shared { self.intern(op, ty, args, imm) } else { (self.push(op, ty, args, imm, true), true) };
-            if new {
-                self.analyse(node);
-                let class = self.rewrite(node);
-                (self.nodes[node].class, self.nodes[node].pinned) = (class, class == node);
+        let is_effect = op.is(Traits::EFFECT);
+        let ordered;
+        let args = match *args {
+            [a, b] | [a, b, _] if a > b && op.is(Traits::COMMUTATIVE) && op.generic().is_some() && !is_effect => {
+                ordered = [b, a, args[args.len() - 1]];
+                &ordered[..args.len()]
             }
+            _ => args,
+        };
+        // Selection may ask for a load that was made, and left for dead, earlier.
+        let is_shared = !is_effect || op == Op::LOAD && is_plain(imm) && self.sets.simplify && !self.sets.selecting;
+        let (node, new) =
+            if is_shared { self.intern(op, ty, args, imm) } else { (self.push(op, ty, args, imm, true), true) };
+        if !new {
             return self.nodes[node].class;
         }
-        let (node, new) = match *args {
-            [a, b] if a > b && op.is(Traits::COMMUTATIVE) && op.generic().is_some() => {
-                self.intern(op, ty, &[b, a], imm)
-            }
-            [a, b, c] if a > b && op.is(Traits::COMMUTATIVE) && op.generic().is_some() => {
-                self.intern(op, ty, &[b, a, c], imm)
-            }
-            _ => self.intern(op, ty, args, imm),
-        };
-        if new {
-            self.analyse(node);
-            self.nodes[node].class = self.evaluate(node).unwrap_or_else(|| self.rewrite(node));
-        }
-        self.nodes[node].class
+        self.analyse(node, args);
+        let class = if is_effect { None } else { self.evaluate(node, args) }.unwrap_or_else(|| self.rewrite(node));
+        let own = &mut self.nodes[node];
+        (own.class, own.pinned) = (class, is_effect && class == node);
+        class
     }
 
     /// A constant, which is the same in generic and machine IR.
-    #[inline]
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         let (value, new) = self.intern(Op::CONST, ty, &[], bits & ty.ones());
         if new {
@@ -61,15 +55,18 @@ impl EGraph {
         value
     }
 
-    pub fn analyse(&mut self, value: Value) {
-        let (node, args) = (&self.nodes[value], self.args(value));
+    /// Works out the facts of a node from its operands, which are `args`.
+    #[inline(always)]
+    pub fn analyse(&mut self, value: Value, args: &[Value]) {
+        let node = &self.nodes[value];
         let arg = |index: usize| (self.nodes[args[index]].ty, self.nodes[args[index]].known);
         self.nodes[value].known = Known::of(node.op, node.ty, node.imm, args.len(), arg, &self.attributes);
     }
 
     /// The constant that a pure node is, by the one semantics or because no bit of it can be set.
-    fn evaluate(&mut self, value: Value) -> Option<Value> {
-        let (node, args) = (&self.nodes[value], self.args(value));
+    #[inline]
+    fn evaluate(&mut self, value: Value, args: &[Value]) -> Option<Value> {
+        let node = &self.nodes[value];
         if node.known.maybe == 0 && node.ty.kind() == Kind::Int && node.ty.lanes() == 1 {
             return Some(self.constant(node.ty, 0));
         }

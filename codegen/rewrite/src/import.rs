@@ -1,10 +1,9 @@
 //! Feeds a function to the e-graph, in layout order.
 
 use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
-use smallvec::SmallVec;
 use wavelift_ir::{Function, Node, Op, Stage, Traits, Value, field};
 
-use crate::egraph::EGraph;
+use crate::egraph::{EGraph, copied};
 use crate::saturate::Saturation;
 
 #[derive(Default)]
@@ -17,13 +16,12 @@ impl Importer {
     pub fn run(&mut self, graph: &mut EGraph, f: &Function, mut saturation: Option<&mut Saturation>) {
         self.classes.clear();
         self.classes.resize(f.nodes.len());
-        let mut args = SmallVec::<[Value; 8]>::new();
         for (block, data) in f.blocks.iter() {
             for &param in f.params(block) {
                 let Node { ty, imm, loc, .. } = f.nodes[param];
                 graph.here = (block.into(), loc);
                 let class = graph.push(Op::PARAM, ty, &[], imm, true);
-                graph.analyse(class);
+                graph.analyse(class, &[]);
                 self.classes[param] = class.into();
             }
             for &value in f.insts(block) {
@@ -33,15 +31,15 @@ impl Importer {
                     self.classes[value] = class.into();
                     continue;
                 }
-                args.clear();
-                f.args(value).iter().for_each(|&arg| args.push(self.operand(graph, f, arg)));
+                let args = &mut copied(f.args(value))[..];
+                args.iter_mut().for_each(|arg| *arg = self.operand(graph, f, *arg));
                 if graph.sets.contract_everywhere && op.fields().contains(&field::CONTRACT) {
                     imm |= field::CONTRACT.mask();
                 }
                 self.classes[value] = match () {
-                    () if op.is(Traits::TERMINATOR) => graph.push(op, ty, &args, imm, true),
-                    () if f.stage >= Stage::Select => graph.import_machine(op, ty, &mut args, imm),
-                    () => graph.add_generic(op, ty, &args, imm),
+                    () if op.is(Traits::TERMINATOR) => graph.push(op, ty, args, imm, true),
+                    () if f.stage >= Stage::Select => graph.import_machine(op, ty, args, imm),
+                    () => graph.add_generic(op, ty, args, imm),
                 }
                 .into();
             }
@@ -58,7 +56,7 @@ impl Importer {
     }
 
     /// The class of an operand, which enters now if it is floating.
-    #[inline]
+    #[inline(always)]
     fn operand(&mut self, graph: &mut EGraph, f: &Function, value: Value) -> Value {
         self.classes[value].expand().unwrap_or_else(|| {
             let Node { op, ty, imm, .. } = f.nodes[value];

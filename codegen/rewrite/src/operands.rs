@@ -1,10 +1,9 @@
 //! Brings operands to where an instruction's row says that it can read them. The copies themselves are rules.
 
-use smallvec::SmallVec;
 use wavelift_ir::{Kind, Op, Type, Value, field};
 use wavelift_isa::{Accepts, Feature, Form, Opcode, OperandInfo, Target, ValueKind, field as modifier};
 
-use crate::egraph::{EGraph, Node};
+use crate::egraph::{EGraph, Node, copied};
 use crate::graph::Graph;
 use crate::rules;
 
@@ -73,7 +72,7 @@ impl EGraph {
             Kind::Vgpr if op == Op::UNDEF => self.machine_node(op, Type::vgprs(ty.dwords()), &[], 0),
             // A 64-bit scalar instruction gives a mask if it is asked for one.
             Kind::Mask if ty == Type::sgprs(2) && op.opcode().is_some() && !pinned => {
-                self.machine_node(op, Type::MASK, &SmallVec::<[Value; 4]>::from_slice(self.args(value)), imm)
+                self.machine_node(op, Type::MASK, &copied(self.args(value)), imm)
             }
             Kind::Mask => rules::copy_to_mask(self, value),
             Kind::Scc => rules::copy_to_scc(self, value),
@@ -186,7 +185,7 @@ impl EGraph {
     }
 
     /// An operand without its source modifiers, and those modifiers.
-    #[inline]
+    #[inline(always)]
     pub fn unwrap(&self, mut value: Value) -> (Value, Modifiers) {
         let mut modifiers = Modifiers::default();
         loop {

@@ -155,15 +155,15 @@ impl Placer {
     /// Writes a node with these operands at the end of the block.
     fn append(&mut self, graph: &EGraph, f: &mut Function, value: Value, args: &[Value]) -> Value {
         let Node { op, ty, mut imm, loc, .. } = graph.nodes[value];
-        let mut operands = SmallVec::<[Value; 8]>::new();
+        let list = ValueList::from_slice(args, &mut f.lists);
         for (index, &arg) in args.iter().enumerate() {
-            let (inner, modifiers) = graph.unwrap(arg);
-            if inner != arg {
-                imm |= modifiers.word(index);
-            }
-            operands.push(self.operand(graph, f, inner));
+            list.as_mut_slice(&mut f.lists)[index] = self.placements[arg].written.expand().unwrap_or_else(|| {
+                let (inner, modifiers) = graph.unwrap(arg);
+                imm |= if inner == arg { 0 } else { modifiers.word(index) };
+                self.operand(graph, f, inner)
+            });
         }
-        let written = f.make(op, ty, &operands, imm, loc);
+        let written = f.nodes.push(wavelift_ir::Node { op, ty, args: list, loc, imm });
         self.insts.push(written);
         if op.clobbers_scc() {
             self.scc = None;

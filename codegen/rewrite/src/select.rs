@@ -8,7 +8,7 @@ use cranelift_entity::{EntityRef, SecondaryMap, packed_option::PackedOption};
 use smallvec::SmallVec;
 use wavelift_ir::{Block, Function, Kind, Op, Traits, Type, Value, cfg::Cfg, field};
 
-use crate::egraph::{EGraph, Node};
+use crate::egraph::{EGraph, Node, copied};
 use crate::facts::VGPR;
 use crate::graph::Graph;
 use crate::import::Importer;
@@ -72,25 +72,24 @@ impl Selector {
             }
         }
         while let Some(value) = self.work.pop() {
+            let op = graph.op(value);
             let mut used = |graph: &mut EGraph, arg: Value| {
-                graph.nodes[arg].uses += 1;
-                graph.nodes[arg].is_sign_extended |= graph.op(value) == Op::SEXT;
-                if graph.nodes[arg].uses == 1 {
+                let node = &mut graph.nodes[arg];
+                (node.uses, node.is_sign_extended) = (node.uses + 1, node.is_sign_extended || op == Op::SEXT);
+                if node.uses == 1 {
                     self.work.push(arg);
                 }
             };
-            if graph.op(value) == Op::PARAM {
+            if op == Op::PARAM {
                 let block = graph.nodes[value].home;
                 let position = value.index() - classes.class(f.params(block)[0]).index();
                 for &(pred, edge) in cfg.preds(block) {
                     used(graph, classes.class(f.list(f.blocks[pred].edges[edge].args)[position]));
                 }
             }
-            for index in 0..graph.args(value).len() {
-                let args = graph.args(value);
-                if index == 0 || args[index] != args[index - 1] {
-                    used(graph, args[index]);
-                }
+            let mut last = None;
+            for &arg in copied(graph.args(value)).iter().filter(|&&arg| last.replace(arg) != Some(arg)) {
+                used(graph, arg);
             }
         }
     }
@@ -166,8 +165,8 @@ impl EGraph {
     fn select_anew(&mut self, class: Value) -> Value {
         let Node { op, ty, imm, uses, .. } = self.nodes[class];
         let first_new = self.nodes.next_key();
-        for index in 0..self.args(class).len() {
-            self.select(self.args(class)[index]);
+        if self.args(class).iter().any(|&arg| self.nodes[arg].chosen.is_none()) {
+            copied(self.args(class)).into_iter().for_each(|arg| _ = self.select(arg));
         }
         let selected = match op {
             Op::EITHER => self.cheapest_member(class),

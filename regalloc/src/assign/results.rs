@@ -82,7 +82,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Puts the results among `operands` in the registers chosen for them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn define_results(&mut self, operands: impl Iterator<Item = (Operand, &'a OperandData)>) {
         for (operand, data) in operands.filter(|(_, data)| !data.role.reads()) {
             let (first, dwords, dead) =

@@ -8,6 +8,7 @@ use wavelift_isa::{
     Accepts, AccessKind, Family, Feature, File, Format, Inst, Opcode, Operand, Part, Reg, Slot, Target, Unit,
 };
 
+use super::summary;
 use super::waits::{ANY, Counter, Counts};
 
 /// The earliest mark that a wait can name.
@@ -100,25 +101,13 @@ impl Counters {
         wait
     }
 
+    #[inline]
     fn needed(&self, inst: &Inst, target: &Target) -> Counts {
         let info = inst.opcode.info();
         let mut wait = Counts::NONE;
-        // A result counts like an operand: the load must not land on top of it.
-        for (operand, row) in inst.operands() {
-            let reg = match operand {
-                Operand::Reg(reg) => reg,
-                _ if row.accepts == Accepts::Vcc => Reg::VCC,
-                _ => continue,
-            };
-            // The two halves of a register may be in flight together.
-            let completes = || {
-                row.slot == Slot::Dst
-                    && self.low_half.is_some()
-                    && self.low_half == half_loaded(inst, Part::High, target)
-            };
-            if reg.summary() & self.awaited != 0 && !completes() {
-                self.wait_for(&mut wait, |other| matches!(other.outcome, Outcome::Result(own) if own.overlaps(reg)));
-            }
+        let may_meet = || (summary(&inst.defs) | summary(&inst.uses) | Reg::VCC.summary()) & self.awaited != 0;
+        if self.awaited != 0 && may_meet() {
+            self.wait_for_registers(inst, target, &mut wait);
         }
         if self.busy >> Counter::Export as u8 & 1 != 0 {
             for reg in inst.defs.into_iter().filter_map(Operand::reg).chain(info.writes_exec.then_some(Reg::EXEC)) {
@@ -143,6 +132,27 @@ impl Counters {
             }
         }
         wait
+    }
+
+    /// A result counts like an operand: the load must not land on top of it.
+    #[inline(never)]
+    fn wait_for_registers(&self, inst: &Inst, target: &Target, wait: &mut Counts) {
+        for (operand, row) in inst.operands() {
+            let reg = match operand {
+                Operand::Reg(reg) => reg,
+                _ if row.accepts == Accepts::Vcc => Reg::VCC,
+                _ => continue,
+            };
+            // The two halves of a register may be in flight together.
+            let completes = || {
+                row.slot == Slot::Dst
+                    && self.low_half.is_some()
+                    && self.low_half == half_loaded(inst, Part::High, target)
+            };
+            if reg.summary() & self.awaited != 0 && !completes() {
+                self.wait_for(wait, |other| matches!(other.outcome, Outcome::Result(own) if own.overlaps(reg)));
+            }
+        }
     }
 
     /// Adds to `wait` the loads before the mark that a request names, and sets any mark of its own.

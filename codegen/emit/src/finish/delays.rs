@@ -3,7 +3,7 @@
 
 use wavelift_isa::{Dual, Inst, Opcode, Operand, Reg, Unit};
 
-use super::with_immediate;
+use super::{summary, with_immediate};
 
 /// The results of one pipe that an `s_delay_alu` can name.
 struct Pipe {
@@ -31,6 +31,8 @@ const SECOND_SHIFT: u32 = 7;
 #[derive(Clone, Copy, Default)]
 struct Result {
     regs: [Option<Reg>; 2],
+    /// That of those registers.
+    summary: u64,
     ready: usize,
 }
 
@@ -56,19 +58,25 @@ impl Delays {
             Unit::Vmem | Unit::Export | Unit::Lds => return self.results = Default::default(),
             Unit::Control | Unit::Smem => return,
         };
-        let reads =
-            |reg: &Reg| issue.iter().flat_map(|inst| inst.uses).filter_map(Operand::reg).any(|own| own.overlaps(*reg));
-        for (pipe, results) in PIPES.iter().zip(self.results) {
-            let is_awaited = |result: &Result| result.ready > self.cycle && result.regs.iter().flatten().any(reads);
+        let operands = || issue.iter().flat_map(|inst| &inst.uses).filter_map(|operand| operand.reg());
+        let read = issue.iter().fold(0, |all, inst| all | summary(&inst.uses));
+        for (index, pipe) in PIPES.iter().enumerate() {
+            let results = &self.results[index];
+            let is_awaited = |result: &Result| {
+                result.summary & read != 0
+                    && result.ready > self.cycle
+                    && operands().any(|own| result.regs.iter().flatten().any(|reg| own.overlaps(*reg)))
+            };
             if let Some(age) = results[..pipe.depth].iter().position(is_awaited) {
                 self.cycle = results[age].ready;
                 self.add(pipe.first_code + age as u64, code);
                 break;
             }
         }
-        let regs = [issue[0].defs[0], issue.get(1).map_or(issue[0].defs[1], |second| second.defs[0])].map(Operand::reg);
-        self.results[own].rotate_right(1);
-        self.results[own][0] = Result { regs, ready: self.cycle + PIPES[own].latency };
+        let defs = [issue[0].defs[0], issue.get(1).map_or(issue[0].defs[1], |second| second.defs[0])];
+        let (regs, ready) = (defs.map(Operand::reg), self.cycle + PIPES[own].latency);
+        self.results[own].copy_within(..3, 1);
+        self.results[own][0] = Result { regs, summary: summary(&defs), ready };
     }
 
     fn add(&mut self, dependency: u64, code: &mut Vec<Inst>) {

@@ -7,7 +7,7 @@ use wavelift_isa::{
 };
 
 /// What goes before an instruction.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Cure {
     /// The immediate of an `s_waitcnt_depctr`.
     pub depctr: u16,

@@ -129,6 +129,7 @@ const HAZARDS: [Hazard; 20] = [
 ];
 
 /// How far apart two touches of one register must be.
+#[inline(never)]
 fn distance(earlier: Touch, later: Touch, target: &Target) -> u8 {
     let is_chained = later.roles & CHAINS != 0 && earlier.opcode == later.opcode;
     let roles = later.roles | when(!is_chained, UNCHAINED_ACCESS);
@@ -152,12 +153,38 @@ fn distance(earlier: Touch, later: Touch, target: &Target) -> u8 {
     distance
 }
 
-/// How long a touch can matter on any processor.
-#[inline]
-fn lifetime(roles: Roles) -> u8 {
-    let rows = HAZARDS.iter().filter(|hazard| hazard.earlier & roles != 0).map(|hazard| hazard.wait_states);
-    if roles & (MATRIX_WRITES | MATRIX_READS_ACCUMULATOR) != 0 { matrix::LIFETIME } else { rows.max().unwrap_or(0) }
+/// For how long a touch can matter on any processor, and to which roles.
+#[inline(always)]
+fn reach(roles: Roles) -> (u8, Roles) {
+    const BY_ROLE: [(u8, Roles); Roles::BITS as usize] = {
+        let (mut table, mut rows) = ([(0, 0); _], HAZARDS.as_slice());
+        while let [Hazard { earlier, later, wait_states, .. }, rest @ ..] = rows {
+            let (lifetime, roles) = &mut table[earlier.ilog2() as usize];
+            *lifetime = if *wait_states > *lifetime { *wait_states } else { *lifetime };
+            *roles |= if *later & UNCHAINED_ACCESS != 0 { Roles::MAX } else { *later };
+            rows = rest;
+        }
+        table[MATRIX_WRITES.ilog2() as usize] = (matrix::LIFETIME, Roles::MAX);
+        table[MATRIX_READS_ACCUMULATOR.ilog2() as usize] = (matrix::LIFETIME, OUTSIDE_MATRIX_WRITES);
+        table
+    };
+    let (mut left, mut all) = (roles & EARLIER, (0, 0));
+    while left != 0 {
+        let row = BY_ROLE[left.trailing_zeros() as usize];
+        (left, all) = (left & (left - 1), (row.0.max(all.0), row.1 | all.1));
+    }
+    all
 }
+
+/// The roles that start a hazard.
+const EARLIER: Roles = {
+    let (mut roles, mut rows) = (MATRIX_WRITES | MATRIX_READS_ACCUMULATOR, HAZARDS.as_slice());
+    while let [row, rest @ ..] = rows {
+        assert!(row.earlier.is_power_of_two());
+        (roles, rows) = (roles | row.earlier, rest);
+    }
+    roles
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Touch {
@@ -174,22 +201,26 @@ struct Recent {
     /// The fewest wait states that have passed since.
     age: u8,
     lifetime: u8,
+    /// The roles that it can matter to.
+    later: Roles,
 }
 
 #[derive(Default)]
 pub struct Hazards {
     recent: Vec<Recent>,
-    /// What the current instruction adds, once its own wait states are known.
-    new: Vec<Recent>,
+    /// The union of their `later` roles, which lets most operands skip the list.
+    awaited: Roles,
 }
 
 impl Hazards {
     pub fn clear(&mut self) {
         self.recent.clear();
+        self.awaited = 0;
     }
 
     pub fn join(&mut self, other: &Self) -> bool {
         let mut grew = false;
+        self.awaited |= other.awaited;
         for &entry in &other.recent {
             match self.recent.iter_mut().find(|known| known.touch == entry.touch) {
                 Some(known) if known.age <= entry.age => continue,
@@ -208,30 +239,57 @@ impl Hazards {
 
     #[inline]
     pub fn advance(&mut self, wait_states: u8) {
-        self.recent.retain_mut(|entry| {
-            entry.age += wait_states;
-            entry.age < entry.lifetime
-        });
+        self.age(self.recent.len(), wait_states);
     }
 
     /// Gives the wait states that must go before `inst`, and moves past both.
     #[inline]
     pub fn step(&mut self, inst: &Inst, target: &Target) -> u8 {
-        let mut needed = 0;
-        let passes = if inst.opcode.info().unit == Unit::Matrix { target.passes(inst.opcode, inst.mods) } else { 0 };
-        touches(inst, target, |reg, roles| {
-            let touch = Touch { reg, roles, opcode: inst.opcode, passes };
-            for earlier in self.recent.iter().filter(|earlier| earlier.touch.reg.overlaps(reg)) {
-                needed = needed.max(distance(earlier.touch, touch, target).saturating_sub(earlier.age));
-            }
-            if let lifetime @ 1.. = lifetime(roles) {
-                self.new.push(Recent { touch, age: 0, lifetime });
-            }
-        });
-        let own = if inst.opcode == Opcode::SNop { 1 + (SIMM.get(inst.mods) & 7) as u8 } else { 1 };
-        self.advance(needed + own);
-        self.recent.append(&mut self.new);
+        let (mut needed, old, opcode) = (0, self.recent.len(), inst.opcode);
+        let passes = if opcode.info().unit == Unit::Matrix { target.passes(opcode, inst.mods) } else { 0 };
+        touches(
+            inst,
+            target,
+            #[inline(always)]
+            |reg, roles| {
+                if roles & self.awaited != 0 {
+                    needed = needed.max(self.needed(old, Touch { reg, roles, opcode, passes }, target));
+                }
+                if roles & EARLIER != 0 {
+                    self.add(Touch { reg, roles, opcode, passes });
+                }
+            },
+        );
+        let own = if opcode == Opcode::SNop { 1 + (SIMM.get(inst.mods) & 7) as u8 } else { 1 };
+        self.age(old, needed + own);
         needed
+    }
+
+    /// The wait states that `touch` needs after the first `count` entries.
+    fn needed(&self, count: usize, touch: Touch, target: &Target) -> u8 {
+        let meets = |earlier: &&Recent| earlier.later & touch.roles != 0 && earlier.touch.reg.overlaps(touch.reg);
+        let left = |earlier: &Recent| distance(earlier.touch, touch, target).saturating_sub(earlier.age);
+        self.recent[..count].iter().filter(meets).map(left).max().unwrap_or(0)
+    }
+
+    fn add(&mut self, touch: Touch) {
+        let (lifetime, later) = reach(touch.roles);
+        self.recent.push(Recent { touch, age: 0, lifetime, later });
+    }
+
+    /// Lets time pass for the first `count` entries.
+    #[inline]
+    fn age(&mut self, count: usize, wait_states: u8) {
+        let (mut kept, mut awaited, recent) = (0, 0, &mut self.recent[..]);
+        for index in 0..recent.len() {
+            let age = recent[index].age + if index < count { wait_states } else { 0 };
+            if age < recent[index].lifetime {
+                recent[kept] = Recent { age, ..recent[index] };
+                (kept, awaited) = (kept + 1, awaited | recent[kept].later);
+            }
+        }
+        self.recent.truncate(kept);
+        self.awaited = awaited;
     }
 }
 

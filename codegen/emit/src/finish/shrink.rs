@@ -6,48 +6,66 @@ use wavelift_isa::{Form, Inst, Operand, Target, Unit, field::SIMM};
 /// Replaces an instruction by a shorter one that does the same, if there is one.
 #[inline]
 pub fn shrink(inst: &mut Inst, target: &Target) {
-    let shorter = match inst.opcode.info().unit {
-        Unit::Salu => either_order(inst, with_short_immediate).filter(|short| target.encoding(short.opcode).is_some()),
-        Unit::Valu | Unit::Transcendental if inst.mods == 0 && matches!(inst.form, Form::Full | Form::Short) => {
-            either_order(inst, |inst| in_short_form(inst, target).or_else(|| with_own_literal(inst, target)))
+    match inst.opcode.info().unit {
+        Unit::Salu if inst.uses[..2].iter().any(|operand| matches!(operand, Operand::Const(_))) => {
+            either_order(inst, |inst| {
+                let short = with_short_immediate(inst).filter(|short| target.encoding(short.opcode).is_some());
+                short.map(|short| *inst = short).is_some()
+            });
         }
-        _ => None,
-    };
-    if let Some(shorter) = shorter {
-        *inst = shorter;
+        Unit::Valu | Unit::Transcendental if inst.mods == 0 && matches!(inst.form, Form::Full | Form::Short) => {
+            either_order(inst, |inst| {
+                shorten(inst, accumulating(inst), target)
+                    || with_own_literal(inst).is_some_and(|opcode| shorten(inst, opcode, target))
+            });
+        }
+        _ => {}
     }
 }
 
+/// `shorten` tells whether it has changed the instruction.
 #[inline]
-fn either_order(inst: &Inst, shorten: impl Fn(&Inst) -> Option<Inst>) -> Option<Inst> {
-    shorten(inst).or_else(|| {
-        let mut swapped = Inst { opcode: inst.opcode.info().swapped?, ..*inst };
+fn either_order(inst: &mut Inst, shorten: impl Fn(&mut Inst) -> bool) {
+    if !shorten(inst)
+        && let Some(opcode) = inst.opcode.info().swapped
+    {
+        let mut swapped = Inst { opcode, ..*inst };
         swapped.uses.swap(0, 1);
-        shorten(&swapped)
-    })
+        if shorten(&mut swapped) {
+            *inst = swapped;
+        }
+    }
 }
 
+/// Makes `inst` an `opcode` in the short form, if its operands fit that.
 #[inline]
-fn in_short_form(inst: &Inst, target: &Target) -> Option<Inst> {
-    let opcode = match inst.opcode {
+fn shorten(inst: &mut Inst, opcode: Opcode, target: &Target) -> bool {
+    let own = std::mem::replace(&mut inst.opcode, opcode);
+    let fits = inst.fits_short(target);
+    (inst.opcode, inst.form) = if fits { (opcode, Form::Short) } else { (own, inst.form) };
+    fits
+}
+
+/// The twin of a multiply-add that overwrites its addend, if it does; or else its own opcode.
+#[inline]
+fn accumulating(inst: &Inst) -> Opcode {
+    match inst.opcode {
         VFmaF32 if inst.defs[0] == inst.uses[2] => VFmacF32,
         VFmaF64 if inst.defs[0] == inst.uses[2] => VFmacF64,
         VFmaF16 if inst.defs[0] == inst.uses[2] => VFmacF16,
         opcode => opcode,
-    };
-    Some(Inst { opcode, form: Form::Short, ..*inst }).filter(|short| short.fits_short(target))
+    }
 }
 
-/// The forms of `v_fma_f32` whose second factor or addend is always the literal.
+/// The form of `v_fma_f32` whose second factor or addend is always the literal.
 #[inline]
-fn with_own_literal(inst: &Inst, target: &Target) -> Option<Inst> {
+fn with_own_literal(inst: &Inst) -> Option<Opcode> {
     let is_literal = |bits| !inst.opcode.info().uses[0].is_inline(bits);
-    let opcode = match (inst.opcode, inst.uses) {
-        (VFmaF32, [_, _, Operand::Const(bits), ..]) if is_literal(bits) => VFmaakF32,
-        (VFmaF32, [_, Operand::Const(bits), ..]) if is_literal(bits) => VFmamkF32,
-        _ => return None,
-    };
-    Some(Inst { opcode, form: Form::Short, ..*inst }).filter(|short| short.fits_short(target))
+    match (inst.opcode, &inst.uses) {
+        (VFmaF32, &[_, _, Operand::Const(bits), ..]) if is_literal(bits) => Some(VFmaakF32),
+        (VFmaF32, &[_, Operand::Const(bits), ..]) if is_literal(bits) => Some(VFmamkF32),
+        _ => None,
+    }
 }
 
 /// Trades a literal for the 16-bit immediate of SOPK.

@@ -52,7 +52,7 @@ impl Counter {
 
 /// The most operations that each counter may still have in flight.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Counts([u8; Counter::ALL.len()]);
+pub struct Counts([u8; Counter::ALL.len().next_power_of_two()]);
 
 /// Where `s_wait_loadcnt_dscnt` and `s_wait_storecnt_dscnt` keep their first count.
 const FIRST_OF_TWO: u32 = 8;
@@ -63,7 +63,7 @@ impl Counts {
     /// Waits for both.
     #[inline]
     pub fn and(self, other: Self) -> Self {
-        Self(Counter::ALL.map(|counter| self[counter].min(other[counter])))
+        Self(std::array::from_fn(|index| self.0[index].min(other.0[index])))
     }
 
     /// Whether `inst` asks for a wait in GFX9's terms, and leaves it to this stage how to have one.
@@ -105,14 +105,14 @@ impl Counts {
         counts
     }
 
-    /// `inst` with the part of this wait that it can do by itself, which is taken out.
+    /// `inst` with the part of this wait that it can do by itself, which is taken out, if it can do any.
     #[inline]
-    pub fn lend_to(&mut self, inst: Inst) -> Inst {
+    pub fn lend_to(&mut self, inst: &Inst) -> Option<Inst> {
         if inst.opcode.info().format != Format::Vinterp {
-            return inst;
+            return None;
         }
         let count = std::mem::replace(&mut self[Export], ANY).min(Wait::NONE.exp);
-        Inst { mods: WAIT_EXP.set(inst.mods, count.into()), ..inst }
+        Some(Inst { mods: WAIT_EXP.set(inst.mods, count.into()), ..*inst })
     }
 
     /// Appends the instructions that wait for it.

@@ -134,7 +134,14 @@ impl Dual {
 
 #[inline]
 fn number(opcode: Opcode) -> Option<u128> {
-    NUMBERS.iter().find(|own| own.0 == opcode).map(|own| own.1)
+    const BY_OPCODE: &[Option<u8>; Opcode::ALL.len()] = &{
+        let (mut table, mut rest) = ([None; _], NUMBERS.as_slice());
+        while let [(opcode, number), later @ ..] = rest {
+            (table[*opcode as usize], rest) = (Some(*number as u8), later);
+        }
+        table
+    };
+    BY_OPCODE[opcode as usize].map(u128::from)
 }
 
 fn is_on(target: &Target) -> bool {

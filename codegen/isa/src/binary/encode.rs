@@ -51,35 +51,26 @@ impl Encoded {
 /// All the bits of an instruction but its number, and its literal.
 #[inline]
 pub(super) fn write(inst: &Inst, layout: &Layout, target: &Target) -> Result<(u128, Option<u32>), InstError> {
-    check::operands(inst, target)?;
     let info = inst.opcode.info();
-    let mut writer = Writer { word: layout.fixed_for(info), written: 0, literal: None };
-    let mut mods = inst.mods & !if inst.opcode == Opcode::SWaitcnt { NATIVE.mask() } else { ORDERED.mask() };
-    mods &= !(info.unencoded_mods(target) | DEFERRED.of(info.loads_to_lds().into()));
+    let mods = inst.mods & !if inst.opcode == Opcode::SWaitcnt { NATIVE.mask() } else { ORDERED.mask() };
+    let mods =
+        if mods == 0 { 0 } else { mods & !(info.unencoded_mods(target) | DEFERRED.of(info.loads_to_lds().into())) };
     let numbers_halves = layout.form != Form::Full && target.has(Feature::HasRegisterHalves);
-    for (mut operand, row) in inst.operands() {
-        match &mut operand {
-            Operand::Reg(reg) if reg.file == File::Scalar => *reg = exchange_null(*reg, target),
-            Operand::Reg(reg) if numbers_halves && row.is_half() => {
-                if reg.index >= HIGH_HALF {
-                    return Err(InstError::Register);
-                }
-                reg.index |= if inst.mods & row.high_half() != 0 { HIGH_HALF } else { 0 };
-                mods &= !row.high_half();
-            }
-            _ => {}
-        }
-        match (row.slot, operand) {
-            (Slot::Implicit, _) | (Slot::Dst, Operand::None) => {}
-            (Slot::Literal, Operand::Const(bits)) => writer.set_literal(row, bits)?,
-            (slot, _) => writer.operand(layout.places[slot as usize].ok_or(InstError::Operand)?, row, operand)?,
-        }
+    let word = layout.fixed_for(info);
+    let mut writer = Writer { inst, layout, target, numbers_halves, mods, word, written: 0, literal: None };
+    for (&operand, row) in inst.defs.iter().zip(info.defs) {
+        writer.operand(operand, row)?;
     }
+    for (&operand, row) in inst.uses.iter().zip(info.uses) {
+        writer.operand(operand, row)?;
+    }
+    check::whole(inst, target)?;
     if !layout.further_addresses.is_empty() {
         for (&at, vgpr) in layout.further_addresses.iter().zip(inst.image_address(target).skip(1)) {
-            writer.put(Bits(at, 8), vgpr.into())?;
+            writer.put(Bits(at, 8), Bits(at, 8).mask(), vgpr.into())?;
         }
     }
+    let mods = writer.mods;
     let implied = info.implied_mods(inst.form, Some(target));
     if mods | implied != 0 {
         let packed = layout.pack_mods(mods | implied);
@@ -97,20 +88,50 @@ pub(super) fn exchange_null(reg: Reg, target: &Target) -> Reg {
     Reg { index: reg.index ^ u8::from(reg.index & !1 == NULL && target.has(Feature::HasNullRegister)), ..reg }
 }
 
-struct Writer {
+struct Writer<'a> {
+    inst: &'a Inst,
+    layout: &'a Layout,
+    target: &'a Target,
+    /// Whether a VGPR's number says which half is meant.
+    numbers_halves: bool,
+    /// The modifiers that no operand has taken.
+    mods: u64,
     word: u128,
     /// The bits that an operand has settled, and that a later one must agree on.
     written: u128,
     literal: Option<u32>,
 }
 
-impl Writer {
-    #[inline]
-    fn operand(&mut self, place: Place, row: &OperandInfo, operand: Operand) -> Result<(), InstError> {
+impl Writer<'_> {
+    #[inline(always)]
+    fn operand(&mut self, mut operand: Operand, row: &OperandInfo) -> Result<(), InstError> {
+        check::operand(self.inst, operand, row, self.target)?;
+        match &mut operand {
+            Operand::Reg(reg) if reg.file == File::Scalar => *reg = exchange_null(*reg, self.target),
+            Operand::Reg(reg) if self.numbers_halves && row.is_half() => {
+                if reg.index >= HIGH_HALF {
+                    return Err(InstError::Register);
+                }
+                reg.index |= if self.inst.mods & row.high_half() != 0 { HIGH_HALF } else { 0 };
+                self.mods &= !row.high_half();
+            }
+            _ => {}
+        }
+        match (row.slot, operand) {
+            (Slot::Implicit, _) | (Slot::Dst, Operand::None) => Ok(()),
+            (Slot::Literal, Operand::Const(bits)) => self.set_literal(row, bits),
+            (slot, _) => {
+                self.place(self.layout.places[slot as usize].as_ref().ok_or(InstError::Operand)?, row, operand)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn place(&mut self, place: &Place, row: &OperandInfo, operand: Operand) -> Result<(), InstError> {
         if let (Operand::Reg(reg), Accepts::VgprOrAgpr | Accepts::VgprOrAgprOrInline, Some(bit)) =
             (operand, row.accepts, place.accumulator)
         {
-            self.put(Bits(bit, 1), u64::from(reg.file == File::Accumulator))?;
+            self.put(Bits(bit, 1), 1 << bit, u64::from(reg.file == File::Accumulator))?;
         }
         let value = match (place.coding, operand) {
             (Coding::Source, _) => self.code(row, operand)?,
@@ -136,10 +157,10 @@ impl Writer {
             (Coding::Relative, Operand::Relative(distance)) => (distance as u16).into(),
             _ => return Err(InstError::Operand),
         };
-        self.put(place.bits, value)
+        self.put(place.bits, place.mask, value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn code(&mut self, row: &OperandInfo, operand: Operand) -> Result<u64, InstError> {
         Ok(u64::from(match operand {
             Operand::Reg(Reg { file: File::Scalar, index, .. }) => index.into(),
@@ -152,22 +173,23 @@ impl Writer {
         }))
     }
 
+    #[inline]
     fn set_literal(&mut self, row: &OperandInfo, bits: u64) -> Result<(), InstError> {
         let literal = row.literal(bits).ok_or(InstError::Literal)?;
         if *self.literal.get_or_insert(literal) == literal { Ok(()) } else { Err(InstError::Literal) }
     }
 
-    #[inline]
-    fn put(&mut self, bits: Bits, value: u64) -> Result<(), InstError> {
+    #[inline(always)]
+    fn put(&mut self, bits: Bits, mask: u128, value: u64) -> Result<(), InstError> {
         if value >> bits.1 != 0 {
             return Err(InstError::Operand);
         }
-        let value = u128::from(value);
-        if (self.word ^ value << bits.0) & self.written & bits.mask() != 0 {
+        let value = u128::from(value) << bits.0;
+        if (self.word ^ value) & self.written & mask != 0 {
             return Err(InstError::Disagreement);
         }
-        self.word |= value << bits.0;
-        self.written |= bits.mask();
+        self.word |= value;
+        self.written |= mask;
         Ok(())
     }
 }

@@ -51,6 +51,8 @@ pub enum Coding {
 #[derive(Clone, Copy)]
 pub struct Place {
     pub bits: Bits,
+    /// That of `bits`, which is slow to make.
+    pub mask: u128,
     pub coding: Coding,
     /// The bit that chooses AGPRs, for an operand that may be in either file.
     pub accumulator: Option<u8>,
@@ -60,6 +62,7 @@ pub struct Place {
 #[derive(Clone, Copy)]
 pub struct Piece {
     pub from: Bits,
+    pub mask: u64,
     pub to: u8,
 }
 
@@ -147,7 +150,8 @@ pub const fn whole(field: Field, to: u8) -> Piece {
 }
 
 pub const fn part(field: Field, first: u8, count: u8, to: u8) -> Piece {
-    Piece { from: Bits(field.shift as u8 + first, count), to }
+    let from = Bits(field.shift as u8 + first, count);
+    Piece { from, mask: from.mask() as u64, to }
 }
 
 impl Layout {
@@ -186,14 +190,14 @@ impl Layout {
     /// The bits that hold a modifier word.
     #[inline]
     pub fn pack_mods(&self, mods: u64) -> u128 {
-        let piece = |piece: &Piece| u128::from((mods & piece.from.mask() as u64) >> piece.from.0) << piece.to;
-        self.pieces.iter().fold(0, |word, next| word | piece(next))
+        let piece = |piece: &Piece| u128::from((mods & piece.mask) >> piece.from.0) << piece.to;
+        self.pieces.iter().filter(|piece| mods & piece.mask != 0).fold(0, |word, next| word | piece(next))
     }
 
     /// The modifiers among `allowed` that `word` holds.
     #[inline]
     pub fn unpack_mods(&self, word: u128, allowed: u64) -> u64 {
-        let piece = |piece: &Piece| ((word >> piece.to) as u64) << piece.from.0 & piece.from.mask() as u64;
+        let piece = |piece: &Piece| ((word >> piece.to) as u64) << piece.from.0 & piece.mask;
         let mods = self.pieces.iter().fold(0, |mods, next| mods | piece(next)) & allowed;
         match self.signed_offset {
             0 => mods,
@@ -202,7 +206,8 @@ impl Layout {
     }
 
     pub const fn with(mut self, slot: Slot, at: u8, width: u8, coding: Coding) -> Self {
-        self.places[slot as usize] = Some(Place { bits: Bits(at, width), coding, accumulator: None });
+        self.places[slot as usize] =
+            Some(Place { bits: Bits(at, width), mask: Bits(at, width).mask(), coding, accumulator: None });
         self
     }
 

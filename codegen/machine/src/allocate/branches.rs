@@ -93,6 +93,7 @@ impl Layout {
         (1..self.order.len()).for_each(|index| self.put_latch_first(index));
 
         f.code.clear();
+        f.code.reserve(self.code.len() + 2 * self.order.len());
         f.blocks.clear();
         for (index, label) in self.order.iter().enumerate() {
             let (piece, next, start) = (&self.pieces[*label], self.order.get(index + 1).copied(), f.code.len() as u32);

@@ -253,11 +253,16 @@ impl Description {
     }
 
     /// The dwords of `value`, which `user` needs in `width` registers of `bank`.
-    #[inline]
+    #[inline(always)]
     fn tuple(&mut self, f: &Function, user: Value, value: Value, bank: Bank, width: u16) -> Result<Tuple> {
-        let (node, tuple) = (&f.nodes[value], self.tuples[value][0]);
+        let tuple = self.tuples[value][0];
+        let is_there = width != 0 && tuple.width() == width && bank_of(f.nodes[value].ty) == Some(bank);
+        if is_there { Ok(tuple) } else { self.floating_tuple(f, user, value, bank, width) }
+    }
+
+    fn floating_tuple(&mut self, f: &Function, user: Value, value: Value, bank: Bank, width: u16) -> Result<Tuple> {
+        let node = &f.nodes[value];
         match (node.op, width) {
-            (_, 1..) if tuple.width() == width && bank_of(node.ty) == Some(bank) => Ok(tuple),
             (Op::UNDEF, 1..=Tuple::MAX_WIDTH) => Ok(Tuple::undefined(width)),
             (Op::UNDEF, 1..) => {
                 Ok(self.banks[bank]

@@ -35,7 +35,7 @@ pub fn narrow_masks(f: &mut Function) -> Result<()> {
         f.nodes[value].op = twin.ok_or_else(refusal)?.1;
         for index in 0..f.args(value).len() {
             if let Some(bits) = f.as_constant(f.args(value)[index]) {
-                let (narrow, mut args) = (f.constant(Type::I32, bits), node.args);
+                let (narrow, args) = (f.constant(Type::I32, bits), node.args);
                 args.as_mut_slice(&mut f.lists)[index] = narrow;
             }
         }

@@ -122,7 +122,7 @@ impl WholeWave {
         }
         for index in 0..f.blocks[block].lane_edges.len() {
             let args = f.blocks[block].lane_edges[index].args;
-            for position in 0..args.len(&f.lists) {
+            for position in 0..args.len() {
                 if self.whole.contains(f.list(args)[position]) {
                     self.use_copy(f, args, position);
                 }
@@ -130,7 +130,7 @@ impl WholeWave {
         }
     }
 
-    fn use_copy(&mut self, f: &mut Function, mut list: ValueList, position: usize) {
+    fn use_copy(&mut self, f: &mut Function, list: ValueList, position: usize) {
         let value = f.list(list)[position];
         let (node, is_whole) = (f.nodes[value], self.whole.contains(value));
         if node.ty.kind() != Kind::Vgpr {
@@ -157,7 +157,7 @@ impl WholeWave {
                 .filter(|arg| f.nodes[**arg].ty == Type::SCC)
                 .for_each(|&scc| self.last_readers[scc] = index);
         }
-        for index in 0..old.len(&f.lists) {
+        for index in 0..old.len() {
             let inst = f.list(old)[index];
             if depends_on_exec(f, inst) && self.lanes[inst] != run.lanes {
                 run.close(f, &mut self.insts);
