@@ -103,20 +103,18 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     args.report.as_deref().map_or(Ok(()), files::check_writable)?;
     // The bar draws itself only on a terminal.
     let progress = if jobs.len() > 1 { ProgressBar::new(jobs.len() as u64) } else { ProgressBar::hidden() };
-    let compile = |text: &str| {
-        COMPILER.with_borrow_mut(|slot| slot.get_or_insert_with(|| Compiler::new(options.clone())).compile(text, emit))
+    let compile = |compiler: &mut Compiler, input, output: &Path| {
+        let bytes = files::read(input)?;
+        let compiled = wavelift::decode(&bytes).and_then(|text| compiler.compile(&text, emit));
+        let compiled = compiled.map_err(|error| files::refusal(input, &error))?;
+        files::write(output, &compiled.bytes)?;
+        let kernels = args.report.as_ref().map(|_| report::kernels(input, &compiled.module, &options.target));
+        compiler.recycle(compiled);
+        Ok::<_, String>(kernels.unwrap_or_default())
     };
     let results = in_parallel(&jobs, args.jobs, |(input, output)| {
         progress.inc(1);
-        let bytes = files::read(input)?;
-        let compiled =
-            wavelift::decode(&bytes).and_then(|text| compile(&text)).map_err(|error| files::refusal(input, &error))?;
-        files::write(output, &compiled.bytes)?;
-        Ok::<_, String>(if args.report.is_some() {
-            report::kernels(input, &compiled.module, &options.target)
-        } else {
-            Vec::new()
-        })
+        COMPILER.with_borrow_mut(|slot| compile(slot.get_or_insert_with(|| Compiler::new(options.clone())), input, output))
     });
     progress.finish_and_clear();
     let errors: Vec<&str> = results.iter().filter_map(|result| result.as_ref().err().map(String::as_str)).collect();

@@ -96,6 +96,12 @@ impl Compiler {
         module.and_then(check).map_err(|error| Error::locate(error, text))
     }
 
+    /// Takes a result that is done with, so that the next compile of LLVM IR reuses its memory. For a large kernel that
+    /// saves about a fifth of the time, which the system would spend on fresh pages.
+    pub fn recycle(&mut self, compiled: Compiled) {
+        self.reader.recycle(compiled.module);
+    }
+
     /// The time spent since the last call.
     pub fn take_timings(&mut self) -> Timings {
         mem::take(&mut self.timings)

@@ -47,7 +47,7 @@ impl Pipeline {
             Stage::Fold => self.linearizer.run(f, target),
             Stage::Linearize => self.scheduler.run(f, target, &options.allocating(), options.level == OptLevel::O2),
             Stage::Schedule => self.allocator.run(f, target, &options.allocating()),
-            Stage::Allocate => self.finisher.run(f, target),
+            Stage::Allocate => self.finisher.run(f, target, optimise),
             Stage::Finish => Ok(()),
         }
     }

@@ -33,6 +33,8 @@ pub(crate) struct Liveness {
     pub graph: Graph,
     /// The values that outlive their blocks, in order, each with the head of its block.
     travellers: Vec<(Value, Inst)>,
+    /// The values that each block reads and an earlier one defines.
+    arrivals: Vec<(Block, Value)>,
     bits: Numbering,
     /// The words in one set.
     words: usize,
@@ -55,9 +57,14 @@ impl Liveness {
         self.lives.clear();
         let unused = |def| Life { end: def, end_block: Block::new(0), bit: NO_BIT, last_use: NOWHERE };
         self.lives.extend(f.values.values().map(|value| unused(value.def)));
-        for block in f.blocks.keys() {
+        self.arrivals.clear();
+        for (block, data) in &f.blocks {
             for_each_read(f, block, |inst, value| {
                 let life = &mut self.lives[value.index()];
+                // Until its first read here, a value ends at its definition or in an earlier block.
+                if life.end < data.head && f.values[value].def < data.head {
+                    self.arrivals.push((block, value));
+                }
                 (life.end, life.end_block) = (inst, block);
             });
         }
@@ -79,7 +86,14 @@ impl Liveness {
     /// Whether `value`, which is live at the end of a predecessor, is live at the start of `block`.
     #[inline]
     pub fn is_live_in(&self, block: Block, value: Value) -> bool {
-        has_bit(self.live_in(block), self.lives[value.index()].bit)
+        self.live_in_test(block)(value)
+    }
+
+    /// The same, for asking of many values.
+    #[inline]
+    pub fn live_in_test(&self, block: Block) -> impl Fn(Value) -> bool {
+        let (set, lives) = (self.live_in(block), &self.lives[..]);
+        move |value| has_bit(set, lives[value.index()].bit)
     }
 
     /// Whether `value` is live at the end of `block`, other than as an argument.
@@ -141,11 +155,9 @@ impl Liveness {
             while let Some((value, _)) = travellers.next_if(|(_, own)| *own == head) {
                 set_bit(&mut self.defined[start..], self.lives[value.index()].bit);
             }
-            for_each_read(f, block, |_, value| {
-                if f.values[value].def < head {
-                    set_bit(&mut self.live_in[start..], self.lives[value.index()].bit);
-                }
-            });
+        }
+        for &(block, value) in &self.arrivals {
+            set_bit(&mut self.live_in[block.index() * words..], self.lives[value.index()].bit);
         }
 
         let mut again = true;

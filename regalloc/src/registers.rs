@@ -102,6 +102,19 @@ impl RegisterSet {
         })
     }
 
+    /// Removes the registers that `keep` refuses, which it sees in ascending order.
+    #[inline]
+    pub(crate) fn retain(&mut self, mut keep: impl FnMut(Register) -> bool) {
+        for (first, word) in (0..).step_by(64).zip(&mut self.0) {
+            let mut left = *word;
+            while left != 0 {
+                let bit = left.trailing_zeros();
+                *word &= !(u64::from(!keep(first + bit as Register)) << bit);
+                left &= left - 1;
+            }
+        }
+    }
+
     #[inline]
     pub(crate) fn insert(&mut self, register: Register) {
         self.0[usize::from(register / 64) % WORDS] |= 1 << (register % 64);
@@ -177,7 +190,7 @@ impl RegisterSet {
     }
 
     pub(crate) fn len(&self) -> u32 {
-        self.0.iter().map(|word| word.count_ones()).sum()
+        self.0.iter().filter(|word| **word != 0).map(|word| word.count_ones()).sum()
     }
 }
 

@@ -66,8 +66,9 @@ struct Fix {
 }
 
 impl Finisher {
-    /// Takes `f` from the allocate stage to the finish stage.
-    pub fn run(&mut self, f: &mut Function, target: &Target) -> Result<()> {
+    /// Takes `f` from the allocate stage to the finish stage. With `optimise` it also pairs instructions, forms clauses
+    /// and announces stalls, where the processor has those.
+    pub fn run(&mut self, f: &mut Function, target: &Target, optimise: bool) -> Result<()> {
         if f.stage != Stage::Allocate {
             return Err(f.loc.error("only a kernel at the allocate stage can be finished"));
         }
@@ -76,11 +77,11 @@ impl Finisher {
         }
         graphics::surround(f, target, &mut self.code);
         f.code.iter_mut().for_each(|inst| shrink::shrink(inst, target));
-        if target.has(Feature::HasDualIssue) && target.has(Feature::Wavefrontsize32) {
+        if optimise && target.has(Feature::HasDualIssue) && target.has(Feature::Wavefrontsize32) {
             pairs::pair(f, target);
         }
         self.find_fixes(f, target)?;
-        self.insert_fixes(f, target);
+        self.insert_fixes(f, target, optimise && target.has(Feature::HasInterlocks));
         islands::add_islands(f, target);
         if f.resources.preloaded != 0 {
             preload::add_header(f, target)?;
@@ -113,7 +114,7 @@ impl Finisher {
                 let (mut follows_wait, mut falls_through) = (false, true);
                 for index in data.code.start as usize..data.code.end as usize {
                     let inst = &f.code[index];
-                    self.fixes[index] = self.state.step(inst, follows_wait, target);
+                    self.state.step(inst, follows_wait, target, &mut self.fixes[index]);
                     follows_wait = Counts::is_request(inst) && (follows_wait || self.fixes[index].wait != Counts::NONE);
                     falls_through &= !matches!(inst.opcode, Opcode::SBranch | Opcode::SEndpgm | Opcode::SSetpcB64);
                     if let Operand::Label(label) = inst.uses[0] {
@@ -134,13 +135,13 @@ impl Finisher {
         Ok(())
     }
 
-    fn insert_fixes(&mut self, f: &mut Function, target: &Target) {
+    fn insert_fixes(&mut self, f: &mut Function, target: &Target, adds_hints: bool) {
         let (mut clause, mut delays) = (Clause::default(), Delays::default());
         let mut hard_clause = HardClause::default();
         // What a request or the first half of a pair needs goes before the next instruction, with that half.
         let (mut fix, mut half) = (Fix::NONE, None);
         rewrite(f, &mut self.code, |place, inst, code| {
-            fix = fix.and(self.fixes[place.index]);
+            fix = if fix == Fix::NONE { self.fixes[place.index] } else { fix.and(self.fixes[place.index]) };
             let is_request = Counts::is_request(inst);
             if (is_request || Dual::opens(inst) && half.is_none()) && !place.ends_block {
                 if !is_request {
@@ -160,17 +161,17 @@ impl Finisher {
                 Some(first) => &[first, *inst],
                 None => std::slice::from_ref(inst),
             };
-            if target.has(Feature::HasInterlocks) {
+            if adds_hints {
                 delays.before(issue, code);
             }
             if !is_request {
                 issue.iter().for_each(|inst| code.push(*inst));
             }
-            if !is_request && target.has(Feature::HasInterlocks) {
+            if !is_request && adds_hints {
                 hard_clause.extend(code);
             }
             half = None;
-            if place.ends_block {
+            if place.ends_block && adds_hints {
                 (delays, hard_clause) = Default::default();
             }
         });
@@ -270,8 +271,8 @@ impl State {
 
     /// A request for a wait becomes a fix with no instruction after it. Adjacent waits merge into one wait state.
     #[inline]
-    fn step(&mut self, inst: &Inst, follows_wait: bool, target: &Target) -> Fix {
-        let mut fix = Fix { wait: self.counters.step(inst, target), ..Fix::NONE };
+    fn step(&mut self, inst: &Inst, follows_wait: bool, target: &Target, fix: &mut Fix) {
+        *fix = Fix { wait: self.counters.step(inst, target), ..Fix::NONE };
         if fix.wait != Counts::NONE && !follows_wait {
             self.hazards.advance(1);
         }
@@ -281,9 +282,8 @@ impl State {
             fix.wait_states = self.hazards.step(inst, target);
         }
         if matches!(inst.opcode, Opcode::SSwappcB64 | Opcode::SSetpcB64) {
-            self.leave(inst, &mut fix, target);
+            self.leave(inst, fix, target);
         }
-        fix
     }
 
     /// Code that is called or returned to knows nothing of hazards here. A callee waits for its caller's loads.

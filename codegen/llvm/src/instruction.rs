@@ -1,10 +1,10 @@
 //! The dispatch on an instruction's first word, with arithmetic, comparisons, casts and control flow.
 
 use smallvec::{SmallVec, smallvec};
-use wavelift_ir::{Block, Kind, Op, Traits, Type, Value, field};
+use wavelift_ir::{Block, Kind, Loc, Op, Traits, Type, Value, field};
 
 use crate::aggregate::Leaves;
-use crate::cursor::{COMMA, Cursor};
+use crate::cursor::COMMA;
 use crate::kernel::Parser;
 use crate::locals::Definition;
 use crate::token::Token;
@@ -71,7 +71,7 @@ pub fn relation(token: Token, predicate: &[u8]) -> Option<(Op, bool)> {
     })
 }
 
-impl<'a> Parser<'a> {
+impl Parser<'_> {
     /// Reads an instruction, and says whether it ends its block.
     pub fn instruction(&mut self) -> Result<bool> {
         while self.at.eat(Token::DebugRecord) {
@@ -88,9 +88,9 @@ impl<'a> Parser<'a> {
         if name.is_some() {
             self.at.expect(b'=')?;
         }
-        let word = self.at;
+        let (token, word) = (self.at.token, self.at.loc());
         self.at.advance();
-        let mut result = self.operation(word)?;
+        let mut result = self.operation(token, word)?;
         // A comma here may be gone: a list that ends the instruction takes it before it sees what follows.
         while self.at.eat(COMMA) || self.at.token == Token::Metadata {
             self.attachment(first_node, &mut result)?;
@@ -99,15 +99,15 @@ impl<'a> Parser<'a> {
             return self.define(name, result, self.loc).map(|()| false);
         }
         if name.is_some() {
-            return invalid(self.loc, format!("this `{}` has no result to name", word.text()));
+            return invalid(self.loc, format!("this `{}` has no result to name", self.at.at(word).text()));
         }
         Ok(self.insts.last().is_some_and(|last| self.f.nodes[*last].op.is(Traits::TERMINATOR)))
     }
 
     #[inline]
-    fn operation(&mut self, word: Cursor<'a>) -> Result<Definition> {
+    fn operation(&mut self, token: Token, word: Loc) -> Result<Definition> {
         let nothing = |result: Result<()>| result.map(|()| Definition::Missing);
-        let value = match word.token {
+        let value = match token {
             Token::Binary(op) => {
                 let (flags, operands) = (self.flags(), self.two_operands()?);
                 self.emit_checked(op, self.type_of(operands[0]), &operands, flags_for(op, flags))
@@ -123,9 +123,9 @@ impl<'a> Parser<'a> {
             }
             Token::Cast(_) | Token::PtrToInt | Token::IntToPtr => {
                 let (flags, operand) = (self.flags(), self.typed_value()?);
-                self.cast(word.token, operand, flags)
+                self.cast(token, operand, flags)
             }
-            Token::Icmp | Token::Fcmp => self.compare(word.token),
+            Token::Icmp | Token::Fcmp => self.compare(token),
             Token::Select => return self.select(),
             Token::Phi => return self.phi(),
             Token::GetElementPtr => {
@@ -139,7 +139,7 @@ impl<'a> Parser<'a> {
             Token::Store => return nothing(self.store()),
             Token::Br => return nothing(self.branch()),
             Token::Call => return self.call(),
-            _ => match word.text() {
+            _ => match self.at.at(word).text() {
                 "tail" | "notail" => return self.at.expect_word("call").and_then(|()| self.call()),
                 "alloca" => self.alloca(),
                 "va_arg" => return self.next_unnamed(),
@@ -151,11 +151,11 @@ impl<'a> Parser<'a> {
                 "switch" => return nothing(self.switch()),
                 "ret" => return nothing(self.ret()),
                 "unreachable" => return nothing(self.terminate(Op::UNREACHABLE, &[])),
-                name if UNSUPPORTED.contains(&name) => {
-                    unsupported(word.loc(), format_args!("the instruction `{name}`"))
+                name if UNSUPPORTED.contains(&name) => unsupported(word, format_args!("the instruction `{name}`")),
+                _ if matches!(token, Token::Label | Token::Mark(b'}')) => {
+                    self.at.at(word).expected("the block's terminator")
                 }
-                _ if matches!(word.token, Token::Label | Token::Mark(b'}')) => word.expected("the block's terminator"),
-                _ => word.expected("an instruction"),
+                _ => self.at.at(word).expected("an instruction"),
             },
         };
         value.map(Definition::Value)

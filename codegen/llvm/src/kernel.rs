@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::mem;
 
-use cranelift_entity::PrimaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use wavelift_ir::cfg::Cfg;
@@ -37,6 +36,8 @@ pub struct Buffers {
     cfg: Cfg,
     insts: Vec<Value>,
     constants: Vec<Value>,
+    /// Finished functions, whose memory the next ones take.
+    pub spares: Vec<Function>,
 }
 
 /// The state of the second pass. Each file of this crate adds the methods for its part of the language.
@@ -71,11 +72,12 @@ pub struct Parser<'a> {
     pub insts: &'a mut Vec<Value>,
     /// The instructions that make up constants. They open the entry block, where they dominate every use.
     pub constants: &'a mut Vec<Value>,
+    spares: &'a mut Vec<Function>,
 }
 
 impl<'a> Parser<'a> {
     pub fn new(text: &'a str, outline: &'a Outline<'a>, target: Option<Target>, buffers: &'a mut Buffers) -> Self {
-        let Buffers { aggregates, locals, cfg, insts, constants } = buffers;
+        let Buffers { aggregates, locals, cfg, insts, constants, spares } = buffers;
         aggregates.layouts.clear();
         aggregates.members.clear();
         Self {
@@ -100,6 +102,7 @@ impl<'a> Parser<'a> {
             cfg,
             insts,
             constants,
+            spares,
         }
     }
 
@@ -128,7 +131,12 @@ impl<'a> Parser<'a> {
     fn function(&mut self, loc: Loc, length: usize, header: fn(&mut Self) -> Result<()>) -> Result<()> {
         self.at = self.at.at(loc);
         self.at.advance();
-        self.f.nodes = PrimaryMap::with_capacity(length / BYTES_PER_NODE);
+        if let Some(mut spare) = self.spares.pop() {
+            spare.clear_body();
+            let Function { blocks, nodes, lists, code, .. } = spare;
+            self.f = Function { blocks, nodes, lists, code, ..Function::default() };
+        }
+        self.f.nodes.reserve(length / BYTES_PER_NODE);
         self.f.lists.reserve(2 * length / BYTES_PER_NODE);
         self.begin_locals(length);
         self.insts.clear();

@@ -50,6 +50,12 @@ impl Reader {
             Outline::of(text).and_then(|outline| Parser::new(text, &outline, self.target, &mut self.buffers).module());
         module.map_err(|error| *error)
     }
+
+    /// Takes a module that is done with, so that the next one reuses its memory.
+    pub fn recycle(&mut self, module: Module) {
+        self.buffers.spares = module.functions;
+        self.buffers.spares.reverse();
+    }
 }
 
 /// Refuses input that is not valid LLVM IR, or that is past a limit.

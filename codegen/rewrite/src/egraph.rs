@@ -10,7 +10,6 @@ use std::ops::Range;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, packed_option::PackedOption};
 use hashbrown::{HashTable, hash_table::Entry};
 use rustc_hash::FxHasher;
-use smallvec::SmallVec;
 use wavelift_ir::{
     Assembly, Attributes, Block, Error, Function, Loc, Op, Resources, Stage, Type, Value, cfg::Cfg, field,
 };
@@ -37,7 +36,7 @@ const INLINE: usize = 4;
 
 /// A node's operands. Past [`INLINE`] of them, the first entry is their place in `EGraph::long_args`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Args {
+pub struct Args {
     inline: [Value; INLINE],
     count: u32,
 }
@@ -46,14 +45,7 @@ impl Args {
     /// As many of `args` as fit.
     #[inline(always)]
     fn head(args: &[Value]) -> Self {
-        let none = Value::from_u32(0);
-        let inline = match *args {
-            [] => [none; INLINE],
-            [a] => [a, none, none, none],
-            [a, b] => [a, b, none, none],
-            [a, b, c] => [a, b, c, none],
-            [a, b, c, d, ..] => [a, b, c, d],
-        };
+        let inline = std::array::from_fn(|index| args.get(index).copied().unwrap_or(Value::from_u32(0)));
         Self { inline, count: args.len() as u32 }
     }
 
@@ -64,12 +56,22 @@ impl Args {
     }
 }
 
-/// A copy of some operands, to be changed in place.
-#[inline(always)]
-pub fn copied(args: &[Value]) -> SmallVec<[Value; INLINE]> {
-    match args.len() {
-        count @ ..=INLINE => SmallVec::from_buf_and_len(Args::head(args).inline, count),
-        _ => SmallVec::from_slice(args),
+/// Room on the stack for a copy of some operands. Moving a `SmallVec` that has just been filled stalls the processor.
+#[derive(Default)]
+pub struct Operands {
+    inline: Option<[Value; INLINE]>,
+    long: Vec<Value>,
+}
+
+impl Operands {
+    #[inline(always)]
+    pub fn copy(&mut self, args: &[Value]) -> &mut [Value] {
+        if args.len() <= INLINE {
+            return &mut self.inline.insert(Args::head(args).inline)[..args.len()];
+        }
+        self.long.clear();
+        self.long.extend_from_slice(args);
+        &mut self.long
     }
 }
 
@@ -78,7 +80,7 @@ pub struct Node {
     pub op: Op,
     pub ty: Type,
     pub imm: u64,
-    args: Args,
+    pub args: Args,
     pub loc: Loc,
     /// The block of the instruction that it was first made for.
     pub home: Block,
@@ -97,7 +99,7 @@ pub struct Node {
     /// Its cost with that of the operands that only it uses.
     pub cost: u16,
     /// The first hash-consed node whose latest operand it is. Most values have one user, which thus needs no hashing.
-    first_user: PackedOption<Value>,
+    pub first_user: PackedOption<Value>,
 }
 
 /// Where the nodes of a block may be reused.
@@ -126,6 +128,8 @@ pub struct EGraph {
     pub nodes: PrimaryMap<Value, Node>,
     long_args: Vec<Value>,
     table: HashTable<(u32, Value)>,
+    /// The constants of 32 bits from 0 on, which rules ask for again and again.
+    pub small_constants: [PackedOption<Value>; 32],
     scopes: SecondaryMap<Block, Scope>,
     pub target: Option<Target>,
     pub attributes: Attributes,
@@ -173,6 +177,7 @@ impl EGraph {
         self.nodes.clear();
         self.long_args.clear();
         self.table.clear();
+        self.small_constants = Default::default();
         self.last_effect = 0;
         self.here = (Block::ENTRY.into(), Loc::NONE);
     }
@@ -195,7 +200,7 @@ impl EGraph {
 
     /// The next node, with what it takes from its operands.
     #[inline(always)]
-    fn linked(&mut self, op: Op, ty: Type, args: &[Value], imm: u64, pinned: bool) -> Node {
+    pub fn linked(&mut self, op: Op, ty: Type, args: &[Value], imm: u64, pinned: bool) -> Node {
         let (mut anchor, mut cost) = (Block::ENTRY, op.opcode().map_or(0, |opcode| opcode.info().cost.into()));
         for &arg in args {
             let arg = &self.nodes[arg];
@@ -206,8 +211,9 @@ impl EGraph {
         Node { anchor: if pinned { node.home } else { anchor }, cost, pinned, ..node }
     }
 
+    /// The next node, with nothing from its operands.
     #[inline(always)]
-    fn unlinked(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Node {
+    pub fn unlinked(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Node {
         let mut held = Args::head(args);
         if args.len() > INLINE {
             held.inline[0] = Value::new(self.long_args.len());
@@ -242,9 +248,9 @@ impl EGraph {
         }
     }
 
-    /// Finds a pure node or a plain load, or adds it; says whether it is new.
+    /// Finds a pure node or a plain load. If there is none, the caller must add it as the next node.
     #[inline(always)]
-    pub fn intern(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> (Value, bool) {
+    pub fn find_or_claim(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Option<Value> {
         let (head, new) = (Args::head(args), self.nodes.next_key());
         let is_same = |nodes: &PrimaryMap<Value, Node>, long_args: &[Value], value: Value| {
             let node = &nodes[value];
@@ -258,7 +264,7 @@ impl EGraph {
             Some(None) => self.nodes[latest].first_user = new.into(),
             Some(Some(user)) if is_same(&self.nodes, &self.long_args, user) => {
                 if self.is_available(user) {
-                    return (user, false);
+                    return Some(user);
                 }
                 self.nodes[latest].first_user = new.into();
             }
@@ -271,15 +277,14 @@ impl EGraph {
                     Entry::Occupied(entry) => {
                         let value = entry.get().1;
                         if self.is_available(value) {
-                            return (value, false);
+                            return Some(value);
                         }
                         self.supersede(hash, value, new);
                     }
                 }
             }
         }
-        let node = self.linked(op, ty, args, imm, op == Op::LOAD);
-        (self.nodes.push(node), true)
+        None
     }
 
     /// Whether an earlier node should stand for an equal one here.
@@ -380,6 +385,11 @@ impl Graph for EGraph {
         } else {
             (nth == 0).then_some(class)
         }
+    }
+
+    #[inline(always)]
+    fn only(&self, class: Value) -> Option<Op> {
+        Some(self.nodes[class].op).filter(|&op| op != Op::EITHER)
     }
 
     #[inline]

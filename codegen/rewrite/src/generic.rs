@@ -5,11 +5,11 @@
 use smallvec::SmallVec;
 use wavelift_ir::{Kind, Op, Traits, Type, Value};
 
-use crate::egraph::EGraph;
+use crate::egraph::{EGraph, Node};
 use crate::graph::Graph;
 use crate::known::Known;
 use crate::rules;
-use crate::select::is_plain;
+use crate::select::{is_plain, may_go};
 
 /// Past this many rules within one another, nodes are no longer simplified.
 const SIMPLIFY_DEPTH: u32 = 10;
@@ -33,38 +33,51 @@ impl EGraph {
         };
         // Selection may ask for a load that was made, and left for dead, earlier.
         let is_shared = !is_effect || op == Op::LOAD && is_plain(imm) && self.sets.simplify && !self.sets.selecting;
-        let (node, new) =
-            if is_shared { self.intern(op, ty, args, imm) } else { (self.push(op, ty, args, imm, true), true) };
-        if !new {
+        if is_shared && let Some(node) = self.find_or_claim(op, ty, args, imm) {
             return self.nodes[node].class;
         }
-        self.analyse(node, args);
-        let class = if is_effect { None } else { self.evaluate(node, args) }.unwrap_or_else(|| self.rewrite(node));
-        let own = &mut self.nodes[node];
-        (own.class, own.pinned) = (class, is_effect && class == node);
+        let node = Node { known: self.facts(op, ty, args, imm), pinned: is_effect, ..self.unlinked(op, ty, args, imm) };
+        if is_effect && !may_go(&node) {
+            self.last_effect = self.nodes.len();
+        }
+        let may_be_constant = node.known.maybe == 0 || args.first().is_some_and(|&arg| self.nodes[arg].known.constant);
+        let node = self.nodes.push(node);
+        let constant = if may_be_constant && !is_effect { self.evaluate(node, args) } else { None };
+        let class = constant.unwrap_or_else(|| self.rewrite(node));
+        if class != node {
+            (self.nodes[node].class, self.nodes[node].pinned) = (class, false);
+        }
         class
     }
 
     /// A constant, which is the same in generic and machine IR.
+    #[inline]
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        let (value, new) = self.intern(Op::CONST, ty, &[], bits & ty.ones());
-        if new {
-            let node = &mut self.nodes[value];
-            (node.known, node.chosen) = (Known { maybe: node.imm, constant: true, divergent: false }, value.into());
+        let small = self.small_constants.get(bits as usize).filter(|_| ty == Type::I32).and_then(|it| it.expand());
+        small.unwrap_or_else(|| self.any_constant(ty, bits & ty.ones()))
+    }
+
+    fn any_constant(&mut self, ty: Type, bits: u64) -> Value {
+        let value = self.find_or_claim(Op::CONST, ty, &[], bits).unwrap_or_else(|| {
+            let (known, chosen) =
+                (Known { maybe: bits, constant: true, divergent: false }, self.nodes.next_key().into());
+            let node = Node { known, chosen, ..self.unlinked(Op::CONST, ty, &[], bits) };
+            self.nodes.push(node)
+        });
+        if let Some(small) = self.small_constants.get_mut(bits as usize).filter(|_| ty == Type::I32) {
+            *small = value.into();
         }
         value
     }
 
-    /// Works out the facts of a node from its operands, which are `args`.
+    /// What is known of a node, from its operands.
     #[inline(always)]
-    pub fn analyse(&mut self, value: Value, args: &[Value]) {
-        let node = &self.nodes[value];
+    pub fn facts(&self, op: Op, ty: Type, args: &[Value], imm: u64) -> Known {
         let arg = |index: usize| (self.nodes[args[index]].ty, self.nodes[args[index]].known);
-        self.nodes[value].known = Known::of(node.op, node.ty, node.imm, args.len(), arg, &self.attributes);
+        Known::of(op, ty, imm, args.len(), arg, &self.attributes)
     }
 
     /// The constant that a pure node is, by the one semantics or because no bit of it can be set.
-    #[inline]
     fn evaluate(&mut self, value: Value, args: &[Value]) -> Option<Value> {
         let node = &self.nodes[value];
         if node.known.maybe == 0 && node.ty.kind() == Kind::Int && node.ty.lanes() == 1 {

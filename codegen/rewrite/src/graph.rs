@@ -20,6 +20,8 @@ pub enum Relation {
 pub trait Graph {
     /// The `nth` node of a class.
     fn member(&self, class: Value, nth: usize) -> Option<Value>;
+    /// The operation of a class that is just a node.
+    fn only(&self, class: Value) -> Option<Op>;
     /// A node's operation.
     fn op(&self, node: Value) -> Op;
     /// A node's type.

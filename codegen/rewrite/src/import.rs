@@ -3,7 +3,7 @@
 use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
 use wavelift_ir::{Function, Node, Op, Stage, Traits, Value, field};
 
-use crate::egraph::{EGraph, copied};
+use crate::egraph::{EGraph, Operands};
 use crate::saturate::Saturation;
 
 #[derive(Default)]
@@ -16,12 +16,13 @@ impl Importer {
     pub fn run(&mut self, graph: &mut EGraph, f: &Function, mut saturation: Option<&mut Saturation>) {
         self.classes.clear();
         self.classes.resize(f.nodes.len());
+        let mut operands = Operands::default();
         for (block, data) in f.blocks.iter() {
             for &param in f.params(block) {
                 let Node { ty, imm, loc, .. } = f.nodes[param];
                 graph.here = (block.into(), loc);
                 let class = graph.push(Op::PARAM, ty, &[], imm, true);
-                graph.analyse(class, &[]);
+                graph.nodes[class].known = graph.facts(Op::PARAM, ty, &[], imm);
                 self.classes[param] = class.into();
             }
             for &value in f.insts(block) {
@@ -31,7 +32,7 @@ impl Importer {
                     self.classes[value] = class.into();
                     continue;
                 }
-                let args = &mut copied(f.args(value))[..];
+                let args = operands.copy(f.args(value));
                 args.iter_mut().for_each(|arg| *arg = self.operand(graph, f, *arg));
                 if graph.sets.contract_everywhere && op.fields().contains(&field::CONTRACT) {
                     imm |= field::CONTRACT.mask();

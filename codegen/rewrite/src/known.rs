@@ -20,7 +20,7 @@ impl Known {
     pub const NOTHING: Self = Self { maybe: u64::MAX, constant: false, divergent: true };
 
     /// The facts of a node, from the type and facts of each of its `count` operands.
-    #[inline]
+    #[inline(always)]
     pub fn of(
         op: Op,
         ty: Type,
@@ -68,12 +68,12 @@ impl Known {
 }
 
 /// The bits that a scalar operation may set.
-#[inline]
+#[inline(always)]
 fn arithmetic(op: Op, ty: Type, imm: u64, arg: impl Fn(usize) -> (Type, Known)) -> u64 {
     let (source, Known { maybe: a, .. }) = arg(0);
     let b = || arg(1).1.maybe;
     let amount = || Some(arg(1).1).filter(|amount| amount.constant && amount.maybe < 64).map(|amount| amount.maybe);
-    let may_be_negative = a > source.ones() >> 1;
+    let may_be_negative = || a > source.ones() >> 1;
     let multiple_of = |zeros: u32| u64::MAX.unbounded_shl(zeros);
     match op {
         Op::ASSUME_ZEROS => a & !imm,
@@ -86,13 +86,13 @@ fn arithmetic(op: Op, ty: Type, imm: u64, arg: impl Fn(usize) -> (Type, Known)) 
         Op::IMUL => multiple_of(a.trailing_zeros() + b().trailing_zeros()) & up_to(a.saturating_mul(b())),
         Op::UMULHI => up_to(((u128::from(a) * u128::from(b())) >> ty.bits()) as u64),
         Op::SHL => amount().map_or(multiple_of(a.trailing_zeros()), |amount| a << amount),
-        Op::LSHR | Op::ASHR if op == Op::LSHR || !may_be_negative => amount().map_or(up_to(a), |amount| a >> amount),
+        Op::LSHR | Op::ASHR if op == Op::LSHR || !may_be_negative() => amount().map_or(up_to(a), |amount| a >> amount),
         Op::UDIV => up_to(a),
         Op::UREM | Op::UMIN => up_to(a.min(b())),
         Op::CTPOP | Op::CTLZ | Op::CTTZ => up_to(ty.bits().into()),
         Op::MBCNT_LO | Op::MBCNT_HI => up_to(b() + 32),
         Op::ZEXT | Op::TRUNC => a,
-        Op::SEXT if !may_be_negative => a,
+        Op::SEXT if !may_be_negative() => a,
         Op::SEXT | Op::ANYEXT => a | !source.ones(),
         _ => u64::MAX,
     }

@@ -1,10 +1,11 @@
 //! What happens as a machine node enters the e-graph: its operands are selected, `fold` runs, and the operands are
 //! brought to where the instruction can read them.
 
+use smallvec::SmallVec;
 use wavelift_ir::{Kind, Op, Traits, Type, Value, field};
 use wavelift_isa::{Accepts, Form, Opcode, OperandInfo, ValueKind, field as modifier};
 
-use crate::egraph::{EGraph, Node, copied};
+use crate::egraph::{EGraph, Node, Operands};
 use crate::graph::Graph;
 use crate::operands::Modifiers;
 use crate::rules;
@@ -12,12 +13,18 @@ use crate::rules;
 impl EGraph {
     /// The node for an instruction or a pseudo operation, whose operands may still be generic.
     pub fn add_machine(&mut self, op: Op, args: &[Value], imm: u64) -> Value {
-        let mut selected = copied(args);
-        selected.iter_mut().for_each(|arg| *arg = self.select(*arg));
+        let mut operands = Operands::default();
+        let args = operands.copy(args);
+        args.iter_mut().for_each(|arg| *arg = self.select(*arg));
         if let Some(info) = op.intrinsic() {
-            self.complete_operands(info, &mut selected, imm);
+            let mut complete = SmallVec::from_slice(args);
+            self.complete_operands(info, &mut complete, imm);
+            return self.selected_machine(op, &mut complete, imm);
         }
-        let args = &mut selected[..];
+        self.selected_machine(op, args, imm)
+    }
+
+    fn selected_machine(&mut self, op: Op, args: &mut [Value], imm: u64) -> Value {
         self.nested(op, |graph| match op.opcode() {
             Some(opcode) => graph.instruction(opcode, args, imm),
             None => graph.pseudo(op, args, imm),
@@ -63,7 +70,7 @@ impl EGraph {
             }
             Op::PIN => {
                 let Node { op, ty, imm, .. } = self.nodes[args[0]];
-                return self.pinned_node(op, ty, &copied(self.args(args[0])), imm);
+                return self.pinned_node(op, ty, Operands::default().copy(self.args(args[0])), imm);
             }
             Op::SECOND => match self.op(args[0]).opcode().and_then(|opcode| opcode.info().defs.get(1)) {
                 Some(second) => result_type(second),
@@ -81,9 +88,12 @@ impl EGraph {
 
     /// A pure machine node, exactly as given.
     pub fn machine_node(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
-        let (value, _) = self.intern(op, ty, args, imm);
-        self.nodes[value].chosen = value.into();
-        value
+        if let Some(value) = self.find_or_claim(op, ty, args, imm) {
+            self.nodes[value].chosen = value.into();
+            return value;
+        }
+        let node = Node { chosen: self.nodes.next_key().into(), ..self.linked(op, ty, args, imm, false) };
+        self.nodes.push(node)
     }
 
     pub fn pinned_node(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
@@ -149,7 +159,7 @@ impl EGraph {
     /// An instruction that generic IR names, with its results in one tuple.
     pub fn select_intrinsic(&mut self, value: Value) -> Value {
         let Node { op, ty, imm, .. } = self.nodes[value];
-        let mut args = copied(self.args(value));
+        let mut args = SmallVec::<[Value; 4]>::from_slice(self.args(value));
         for (arg, row) in args.iter_mut().zip(op.intrinsic().map_or(&[][..], |info| info.uses)) {
             let is_float = self.ty(*arg).is_float() && self.ty(*arg).lanes() == 1 && row.kind.is_float();
             *arg = match row.kind {
@@ -173,7 +183,7 @@ impl EGraph {
     /// Builds an imported machine node again, so that `fold` sees it.
     pub fn refold(&mut self, value: Value) -> Value {
         let Node { op, ty, imm, pinned, .. } = self.nodes[value];
-        let mut built = self.add_machine(op, &copied(self.args(value)), imm);
+        let mut built = self.add_machine(op, Operands::default().copy(self.args(value)), imm);
         if pinned && !self.nodes[built].pinned {
             built = self.pseudo(Op::PIN, &mut [built], 0);
         }

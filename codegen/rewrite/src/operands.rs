@@ -3,7 +3,7 @@
 use wavelift_ir::{Kind, Op, Type, Value, field};
 use wavelift_isa::{Accepts, Feature, Form, Opcode, OperandInfo, Target, ValueKind, field as modifier};
 
-use crate::egraph::{EGraph, Node, copied};
+use crate::egraph::{EGraph, Node, Operands};
 use crate::graph::Graph;
 use crate::rules;
 
@@ -72,7 +72,7 @@ impl EGraph {
             Kind::Vgpr if op == Op::UNDEF => self.machine_node(op, Type::vgprs(ty.dwords()), &[], 0),
             // A 64-bit scalar instruction gives a mask if it is asked for one.
             Kind::Mask if ty == Type::sgprs(2) && op.opcode().is_some() && !pinned => {
-                self.machine_node(op, Type::MASK, &copied(self.args(value)), imm)
+                self.machine_node(op, Type::MASK, Operands::default().copy(self.args(value)), imm)
             }
             Kind::Mask => rules::copy_to_mask(self, value),
             Kind::Scc => rules::copy_to_scc(self, value),

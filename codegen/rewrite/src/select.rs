@@ -8,7 +8,7 @@ use cranelift_entity::{EntityRef, SecondaryMap, packed_option::PackedOption};
 use smallvec::SmallVec;
 use wavelift_ir::{Block, Function, Kind, Op, Traits, Type, Value, cfg::Cfg, field};
 
-use crate::egraph::{EGraph, Node, copied};
+use crate::egraph::{EGraph, Node, Operands};
 use crate::facts::VGPR;
 use crate::graph::Graph;
 use crate::import::Importer;
@@ -71,6 +71,7 @@ impl Selector {
                 node.uses = 1;
             }
         }
+        let mut operands = Operands::default();
         while let Some(value) = self.work.pop() {
             let op = graph.op(value);
             let mut used = |graph: &mut EGraph, arg: Value| {
@@ -88,7 +89,7 @@ impl Selector {
                 }
             }
             let mut last = None;
-            for &arg in copied(graph.args(value)).iter().filter(|&&arg| last.replace(arg) != Some(arg)) {
+            for &arg in operands.copy(graph.args(value)).iter().filter(|&&arg| last.replace(arg) != Some(arg)) {
                 used(graph, arg);
             }
         }
@@ -166,7 +167,7 @@ impl EGraph {
         let Node { op, ty, imm, uses, .. } = self.nodes[class];
         let first_new = self.nodes.next_key();
         if self.args(class).iter().any(|&arg| self.nodes[arg].chosen.is_none()) {
-            copied(self.args(class)).into_iter().for_each(|arg| _ = self.select(arg));
+            Operands::default().copy(self.args(class)).iter().for_each(|&arg| _ = self.select(arg));
         }
         let selected = match op {
             Op::EITHER => self.cheapest_member(class),

@@ -70,7 +70,10 @@ impl<'a> Flattener<'a> {
     pub fn cases(&mut self, id: RuleId) -> Vec<Case> {
         let (program, rule) = (self.program, &self.program[id]);
         let mut seen = HashSet::new();
-        let cases = (0..1 << rule.commuting_nodes()).filter_map(|swaps| self.case(id, swaps));
+        // The last node changes its order most often, so that neighbouring cases share the longest start.
+        let count = rule.commuting_nodes() as u32;
+        let swaps = (0..1_u32 << count).map(|number| number.reverse_bits().unbounded_shr(u32::BITS - count));
+        let cases = swaps.filter_map(|swaps| self.case(id, swaps));
         let is_new = |case: &Case| {
             // The search goes on after an equality, so the same conditions may yet give another result.
             let result = (rule.relation != Relation::Refines).then(|| in_canonical_order(program, &case.result));

@@ -17,6 +17,7 @@ pub mod generated {
 
 pub trait Graph {
     fn member(&self, class: Value, nth: usize) -> Option<Value>;
+    fn only(&self, class: Value) -> Option<Op>;
     fn op(&self, node: Value) -> Op;
     fn ty(&self, node: Value) -> Type;
     fn imm(&self, node: Value) -> u64;
@@ -86,6 +87,10 @@ pub fn graphs(kinds: Vec<(Op, usize, u64)>, types: Vec<Type>) -> impl Strategy<V
 impl Graph for Recorder {
     fn member(&self, class: Value, nth: usize) -> Option<Value> {
         [class].into_iter().chain(self.node(class).twin).nth(nth)
+    }
+
+    fn only(&self, class: Value) -> Option<Op> {
+        self.node(class).twin.is_none().then_some(self.node(class).op)
     }
 
     fn op(&self, node: Value) -> Op {

@@ -5,6 +5,7 @@ use cranelift_entity::EntityRef;
 use super::Walk;
 use super::entries::Entry;
 use crate::function::Value;
+use crate::registers::REGISTERS;
 use crate::{Block, Error, Location, RegisterSet};
 
 impl Walk<'_> {
@@ -69,14 +70,16 @@ impl Walk<'_> {
     fn decide_entry(&mut self, target: Block) -> RegisterSet {
         let (start, available) = (self.state.residents.len(), self.machine.usable);
         let mut entry = Entry { target, start, available, is_rearranged: false };
-        for register in self.occupied().iter() {
-            let value = self.holder(register);
-            if self.liveness.is_live_in(target, value) {
-                self.state.residents.push((value, register));
-                entry.available.remove(register);
+        let (mut unchanged, is_live) = (self.occupied(), self.liveness.live_in_test(target));
+        let (holders, residents) = (&self.state.holders[..REGISTERS], &mut self.state.residents);
+        unchanged.retain(|register| {
+            let value = holders[usize::from(register)];
+            is_live(value) && {
+                residents.push((value, register));
+                true
             }
-        }
-        let unchanged = self.machine.usable - entry.available;
+        });
+        entry.available = available - unchanged;
         if self.liveness.pressure > self.plan.capacity {
             self.relieve(&mut entry);
         }

@@ -35,9 +35,8 @@ fn partner(code: &[Inst], target: &Target) -> Option<(usize, Dual)> {
             return None;
         }
         if Dual::can_hold(inst) && (reads | writes) & written == 0 && writes & read == 0 {
-            let mut orders =
-                [Some(*inst), commuted(inst)].into_iter().flatten().flat_map(|inst| [[*first, inst], [inst, *first]]);
-            if let Some(pair) = orders.find_map(|halves| Dual::new(halves, target)) {
+            let beside = |inst: &Inst| Dual::new([first, inst], target).or_else(|| Dual::new([inst, first], target));
+            if let Some(pair) = beside(inst).or_else(|| beside(&commuted(inst)?)) {
                 return Some((index, pair));
             }
         }

@@ -26,7 +26,7 @@ fn finished<'a>(lines: impl IntoIterator<Item = &'a str>, target: &str) -> Resul
         }
         f.blocks[block].code.end = f.code.len() as u32;
     }
-    Finisher::default().run(&mut f, &target).map(|()| f)
+    Finisher::default().run(&mut f, &target, true).map(|()| f)
 }
 
 /// A target id, and after a space any features.

@@ -92,7 +92,7 @@ struct Reader {
 
 impl Reader {
     fn operand(&mut self, layout: &Layout, row: &OperandInfo, dwords: u8) -> Result<Operand, InstError> {
-        let Place { bits, coding, accumulator, .. } = match row.slot {
+        let Place { bits, coding, accumulator } = match row.slot {
             Slot::Implicit if row.accepts == Accepts::Vcc => return Ok(Operand::Reg(self.vcc)),
             Slot::Implicit => return Ok(Operand::None),
             Slot::Literal => return self.literal(layout, row),

@@ -46,8 +46,7 @@ impl Dual {
 
     /// The two as a pair, if the hardware can run them so and the second needs nothing of the first.
     #[inline]
-    pub fn new(halves: [Inst; 2], target: &Target) -> Option<Self> {
-        let [first, second] = &halves;
+    pub fn new([first, second]: [&Inst; 2], target: &Target) -> Option<Self> {
         let clash = |first: Operand, second: Operand, banks: u8| match (first, second) {
             (Operand::Reg(first), Operand::Reg(second)) => {
                 first.file == File::Vector
@@ -66,6 +65,7 @@ impl Dual {
         {
             return None;
         }
+        let halves = [*first, *second];
         let literals = usize::from(Self(halves).encode(target).ok()?.bytes > BYTES);
         let sgprs =
             || halves.iter().flat_map(|inst| inst.uses).filter_map(Operand::reg).filter(|reg| reg.file == File::Scalar);

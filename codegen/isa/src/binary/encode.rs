@@ -56,8 +56,9 @@ pub(super) fn write(inst: &Inst, layout: &Layout, target: &Target) -> Result<(u1
     let mods =
         if mods == 0 { 0 } else { mods & !(info.unencoded_mods(target) | DEFERRED.of(info.loads_to_lds().into())) };
     let numbers_halves = layout.form != Form::Full && target.has(Feature::HasRegisterHalves);
-    let word = layout.fixed_for(info);
-    let mut writer = Writer { inst, layout, target, numbers_halves, mods, word, written: 0, literal: None };
+    let fixed = layout.fixed_for(info);
+    let word = [fixed as u64, (fixed >> 64) as u64];
+    let mut writer = Writer { inst, layout, target, numbers_halves, mods, word, written: [0; 2], literal: None };
     for (&operand, row) in inst.defs.iter().zip(info.defs) {
         writer.operand(operand, row)?;
     }
@@ -67,19 +68,19 @@ pub(super) fn write(inst: &Inst, layout: &Layout, target: &Target) -> Result<(u1
     check::whole(inst, target)?;
     if !layout.further_addresses.is_empty() {
         for (&at, vgpr) in layout.further_addresses.iter().zip(inst.image_address(target).skip(1)) {
-            writer.put(Bits(at, 8), Bits(at, 8).mask(), vgpr.into())?;
+            writer.put(Bits(at, 8), vgpr.into())?;
         }
     }
-    let mods = writer.mods;
+    let (mods, mut word) = (writer.mods, u128::from(writer.word[0]) | u128::from(writer.word[1]) << 64);
     let implied = info.implied_mods(inst.form, Some(target));
     if mods | implied != 0 {
         let packed = layout.pack_mods(mods | implied);
         if layout.unpack_mods(packed, info.allowed_mods(inst.form, Some(target))) != mods & !implied {
             return Err(InstError::Modifier);
         }
-        writer.word |= packed;
+        word |= packed;
     }
-    Ok((writer.word, writer.literal))
+    Ok((word, writer.literal))
 }
 
 /// Turns the number of a scalar register into its operand code, or back.
@@ -96,9 +97,10 @@ struct Writer<'a> {
     numbers_halves: bool,
     /// The modifiers that no operand has taken.
     mods: u64,
-    word: u128,
+    /// The low half of the word, and the high one.
+    word: [u64; 2],
     /// The bits that an operand has settled, and that a later one must agree on.
-    written: u128,
+    written: [u64; 2],
     literal: Option<u32>,
 }
 
@@ -131,7 +133,7 @@ impl Writer<'_> {
         if let (Operand::Reg(reg), Accepts::VgprOrAgpr | Accepts::VgprOrAgprOrInline, Some(bit)) =
             (operand, row.accepts, place.accumulator)
         {
-            self.put(Bits(bit, 1), 1 << bit, u64::from(reg.file == File::Accumulator))?;
+            self.put(Bits(bit, 1), u64::from(reg.file == File::Accumulator))?;
         }
         let value = match (place.coding, operand) {
             (Coding::Source, _) => self.code(row, operand)?,
@@ -146,18 +148,18 @@ impl Writer<'_> {
             (Coding::Register | Coding::Enabled(_), Operand::None) => 0,
             (Coding::Vcc | Coding::OrVcc(_), Operand::Reg(reg)) if reg == Reg { dwords: reg.dwords, ..Reg::VCC } => 0,
             (Coding::Enabled(bit) | Coding::OrVcc(bit), Operand::Reg(reg)) => {
-                self.word |= 1 << bit;
+                self.put(Bits(bit, 1), 1)?;
                 reg.index.into()
             }
             (Coding::OrScalar(bit), _) => {
                 let code = self.code(row, operand)?;
-                self.word |= u128::from(code < FIRST_VGPR.into()) << bit;
+                self.put(Bits(bit, 1), u64::from(code < FIRST_VGPR.into()))?;
                 code % u64::from(FIRST_VGPR)
             }
             (Coding::Relative, Operand::Relative(distance)) => (distance as u16).into(),
             _ => return Err(InstError::Operand),
         };
-        self.put(place.bits, place.mask, value)
+        self.put(place.bits, value)
     }
 
     #[inline(always)]
@@ -180,16 +182,15 @@ impl Writer<'_> {
     }
 
     #[inline(always)]
-    fn put(&mut self, bits: Bits, mask: u128, value: u64) -> Result<(), InstError> {
-        if value >> bits.1 != 0 {
-            return Err(InstError::Operand);
-        }
-        let value = u128::from(value) << bits.0;
-        if (self.word ^ value) & self.written & mask != 0 {
+    fn put(&mut self, Bits(at, width): Bits, value: u64) -> Result<(), InstError> {
+        let (half, shift, ones) = (usize::from(at / 64 % 2), at % 64, (1 << (width % 64)) - 1);
+        let (value, mask) =
+            if value <= ones { (value << shift, ones << shift) } else { return Err(InstError::Operand) };
+        if (self.word[half] ^ value) & self.written[half] & mask != 0 {
             return Err(InstError::Disagreement);
         }
-        self.word |= value;
-        self.written |= mask;
+        self.word[half] |= value;
+        self.written[half] |= mask;
         Ok(())
     }
 }

@@ -51,8 +51,6 @@ pub enum Coding {
 #[derive(Clone, Copy)]
 pub struct Place {
     pub bits: Bits,
-    /// That of `bits`, which is slow to make.
-    pub mask: u128,
     pub coding: Coding,
     /// The bit that chooses AGPRs, for an operand that may be in either file.
     pub accumulator: Option<u8>,
@@ -206,8 +204,8 @@ impl Layout {
     }
 
     pub const fn with(mut self, slot: Slot, at: u8, width: u8, coding: Coding) -> Self {
-        self.places[slot as usize] =
-            Some(Place { bits: Bits(at, width), mask: Bits(at, width).mask(), coding, accumulator: None });
+        assert!(at % 64 + width <= 64, "the encoder writes an operand to one half of the word");
+        self.places[slot as usize] = Some(Place { bits: Bits(at, width), coding, accumulator: None });
         self
     }
 

@@ -37,20 +37,21 @@ impl Interleaver {
         let (mut clock, mut head, mut issued, mut early) = (Clock::default(), region.start, 0_u64, Pressure::default());
         while head < region.end {
             let mut best = (self.start(units, region.start, units.order[head], &clock), 0);
-            let (mut waiting, mut peak) = (1_u64, Pressure::default());
-            for ahead in 1..WINDOW.min(region.end - head) {
+            // `peak` covers the positions before `measured`.
+            let (mut waiting, mut peak, mut measured) = (1_u64, Pressure::default(), head);
+            let window = &self.blockers[head - region.start..][..WINDOW.min(region.end - head)];
+            for (ahead, blockers) in window.iter().enumerate().skip(1) {
                 if best.0 == clock.now {
                     break;
                 }
-                let (position, is_waiting) = (head + ahead, issued >> ahead & 1 == 0);
-                peak = peak.max(units.pressures[position - 1]);
-                if is_waiting
-                    && self.blockers[position - region.start] & waiting == 0
-                    && (peak + early).has_room(growth(position), limit)
-                {
-                    best = best.min((self.start(units, region.start, units.order[position], &clock), ahead));
+                let (position, is_waiting) = (head + ahead, !issued >> ahead & 1);
+                if is_waiting != 0 && blockers & waiting == 0 {
+                    peak = peak.max(units.peak(std::mem::replace(&mut measured, position)..position));
+                    if (peak + early).has_room(growth(position), limit) {
+                        best = best.min((self.start(units, region.start, units.order[position], &clock), ahead));
+                    }
                 }
-                waiting = waiting << 1 | u64::from(is_waiting);
+                waiting = waiting << 1 | is_waiting;
             }
 
             let (start, ahead) = best;
