@@ -90,7 +90,8 @@ fn operand_variants(inst: Inst, target: Target) -> impl Iterator<Item = Inst> {
         })
     };
     let is_fixed = matches!(inst.opcode, Opcode::SWaitcntVscnt | Opcode::SBarrierSignal);
-    inst.operands().filter(move |(_, row)| row.slot != Slot::Implicit && !is_fixed).flat_map(vary)
+    let operands: Vec<_> = inst.operands().filter(|(_, row)| row.slot != Slot::Implicit && !is_fixed).collect();
+    operands.into_iter().flat_map(vary)
 }
 
 fn modifier_variants(inst: Inst, target: &Target) -> impl Iterator<Item = Inst> + use<> {
