@@ -114,7 +114,8 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     };
     let results = in_parallel(&jobs, args.jobs, |(input, output)| {
         progress.inc(1);
-        COMPILER.with_borrow_mut(|slot| compile(slot.get_or_insert_with(|| Compiler::new(options.clone())), input, output))
+        COMPILER
+            .with_borrow_mut(|slot| compile(slot.get_or_insert_with(|| Compiler::new(options.clone())), input, output))
     });
     progress.finish_and_clear();
     let errors: Vec<&str> = results.iter().filter_map(|result| result.as_ref().err().map(String::as_str)).collect();
