@@ -3,13 +3,18 @@
 use std::error::Error;
 use std::path::Path;
 use std::process::Command;
+use std::thread;
 use std::time::{Duration, Instant};
 
-use wavelift::ir::{AddressSpace, Axis, Builder, Module, Type};
+use wavelift::emulator::{CodeObject, LaunchFile};
+use wavelift::ir::{Function, AddressSpace, Axis, Builder, Module, Type};
 use wavelift::{Compiler, Constant, Emit, Options};
-use wavelift_bench::PROCESSOR;
+use wavelift_bench::{Kernel, PROCESSOR, geometric_mean};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// The kernels in a large module, or in a batch.
+const MANY: usize = 100;
 
 /// Prints the median of `runs` runs of each.
 pub fn report(runs: u32) -> Result<()> {
@@ -34,6 +39,21 @@ pub fn report(runs: u32) -> Result<()> {
     })?;
     time("a plain saxpy, built", &|_| Ok(saxpy().map(drop)?))?;
     time("  built and compiled", &|it| it.compile_module(saxpy()?, Emit::CodeObject).map(drop))?;
+    let many = many_kernels(&module);
+    time("a module of 100 saxpys, copied and compiled", &|it| it.compile_module(many.clone(), Emit::CodeObject).map(drop))?;
+    let (options, cores) = (Options::new(PROCESSOR.parse()?), thread::available_parallelism()?.get());
+    let batch = |count| {
+        let mut compiler = Compiler::new(options.clone());
+        (0..count).try_for_each(|_| compiler.compile(&text, Emit::CodeObject).map(|it| compiler.recycle(it)))
+    };
+    time("100 saxpys from text, on one thread", &|_| batch(MANY))?;
+    time("  on every core", &|_| {
+        thread::scope(|scope| {
+            let threads: Vec<_> = (0..cores).map(|_| scope.spawn(|| batch(MANY.div_ceil(cores)))).collect();
+            threads.into_iter().try_for_each(|thread| thread.join().expect("compiling does not panic"))
+        })
+    })?;
+    println!("the emulator runs {:.1} million wave instructions a second", emulator_speed(&mut compiler)? / 1e6);
 
     // The C program times itself, in a new process for each run.
     let program = std::env::current_exe()?.with_file_name("wavelift-bench-c");
@@ -54,6 +74,22 @@ pub fn report(runs: u32) -> Result<()> {
         show(name, &mut processes.iter().map(|times| times[index]));
     }
     Ok(())
+}
+
+/// The first kernel of `module`, many times over.
+fn many_kernels(module: &Module) -> Module {
+    let copy = |index| Function { name: format!("kernel{index}"), ..module.functions[0].clone() };
+    Module { functions: (0..MANY).map(copy).collect(), ..module.clone() }
+}
+
+/// Instructions a second, as the geometric mean over the kernels.
+fn emulator_speed(compiler: &mut Compiler) -> Result<f64> {
+    let speed = |kernel: &Kernel| {
+        let code = CodeObject::load(&compiler.compile(&kernel.text, Emit::CodeObject)?.bytes)?;
+        let (launch, start) = (LaunchFile::read(&kernel.launch)?.launch, Instant::now());
+        Ok(code.run(&launch)?.stats.instructions as f64 / start.elapsed().as_secs_f64())
+    };
+    Ok(geometric_mean(Kernel::all()?.iter().map(speed).collect::<Result<Vec<_>>>()?.into_iter()))
 }
 
 fn saxpy() -> wavelift::ir::Result<Module> {

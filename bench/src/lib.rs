@@ -34,3 +34,9 @@ impl Kernel {
         self.name.starts_with("tinygrad")
     }
 }
+
+/// The mean by which ratios are summed up.
+pub fn geometric_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = ratios.len() as f64;
+    (ratios.map(f64::ln).sum::<f64>() / count).exp()
+}

@@ -61,8 +61,8 @@ impl Llvm {
         Ok(Self { machines: [machine(Level::O0)?, machine(Level::O3)?], library })
     }
 
-    /// The time from text to an object file in memory. Start-up, linking and clean-up are not charged to LLVM.
-    pub fn time(&self, text: &str, level: Level, optimise: bool) -> Result<Duration> {
+    /// An object file, and the time that it takes from text. Start-up, linking and clean-up are not charged to LLVM.
+    pub fn compile(&self, text: &str, level: Level, optimise: bool) -> Result<(Duration, Vec<u8>)> {
         let (library, machine) = (&self.library, self.machines[usize::from(level == Level::O3)]);
         let context = call!(library, LLVMContextCreate() -> Handle);
         let options = call!(library, LLVMCreatePassBuilderOptions() -> Handle);
@@ -93,12 +93,16 @@ impl Llvm {
         ) -> c_int);
         let elapsed = start.elapsed();
         check(failed, "compile it")?;
+        let first = call!(library, LLVMGetBufferStart(object => Handle) -> *const u8);
+        let size = call!(library, LLVMGetBufferSize(object => Handle) -> usize);
+        // SAFETY: the buffer holds so many bytes until it is disposed of.
+        let bytes = unsafe { std::slice::from_raw_parts(first, size) }.to_vec();
 
         call!(library, LLVMDisposeMemoryBuffer(object => Handle));
         call!(library, LLVMDisposeTargetData(layout => Handle));
         call!(library, LLVMDisposePassBuilderOptions(options => Handle));
         call!(library, LLVMContextDispose(context => Handle));
-        Ok(elapsed)
+        Ok((elapsed, bytes))
     }
 }
 

@@ -1,14 +1,16 @@
 //! Times wavelift beside LLVM 22, both in this process and on one thread: `cargo run --release -p wavelift-bench`.
 
+mod chart;
 mod interfaces;
 mod llvm;
 
 use std::error::Error;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
 use wavelift::{Compiler, Emit, OptLevel, Options, Stage};
-use wavelift_bench::{Kernel, PROCESSOR};
+use wavelift_bench::{Kernel, PROCESSOR, geometric_mean};
 
 use crate::llvm::{Level, Llvm};
 
@@ -27,7 +29,10 @@ struct Args {
     /// Runs of LLVM for each kernel; 0 leaves LLVM out
     #[arg(long, default_value_t = 3)]
     llvm_runs: u32,
-    /// Time the builder, specialising and the C library instead, each as a median
+    /// Also run both compilers' code on the emulator, and draw speed and cycles
+    #[arg(long, value_name = "FILE.svg", conflicts_with = "level")]
+    chart: Option<PathBuf>,
+    /// Time the other interfaces and the emulator instead, each as a median
     #[arg(long)]
     interfaces: bool,
 }
@@ -62,7 +67,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let own = PASSES.map(|(_, heading)| heading).into_iter().chain(["emit", "total"]);
     let theirs = llvm.iter().flat_map(|_| ["LLVM O0", "ratio", "LLVM O3", "ratio"]);
     println!("{:27}{}", "microseconds", own.chain(theirs).map(|heading| format!("{heading:>8}")).collect::<String>());
-    let mut ratios = [Vec::new(), Vec::new()];
+    let (mut ratios, mut rows) = ([Vec::new(), Vec::new()], Vec::new());
     for kernel in Kernel::all()?.iter().filter(|kernel| kernel.name.contains(&args.filter)) {
         let runs = (0..args.runs.get()).map(|_| run(&mut compiler, kernel)).collect::<Result<Vec<_>, _>>()?;
         let best = runs.into_iter().min_by_key(|run| run.last().copied()).unwrap_or_default();
@@ -70,25 +75,35 @@ fn main() -> Result<(), Box<dyn Error>> {
         for (level, ratios) in [Level::O0, Level::O3].into_iter().zip(&mut ratios) {
             // LLVM 22 cannot read the newest Triton's dialect.
             let time = |llvm: &Llvm| {
-                (0..args.llvm_runs).map(|_| llvm.time(&kernel.text, level, kernel.is_unoptimised()).ok()).min()?
+                (0..args.llvm_runs).map(|_| llvm.compile(&kernel.text, level, kernel.is_unoptimised()).ok()).min()?
             };
-            if let Some((theirs, ours)) = llvm.as_ref().and_then(time).zip(best.last()) {
-                ratios.push(theirs.div_duration_f64(*ours));
-                row += &format!("{:8}{:7.0}x", theirs.as_micros(), theirs.div_duration_f64(*ours));
+            if let Some(((theirs, object), ours)) = llvm.as_ref().and_then(time).zip(best.last()) {
+                let ratio = theirs.div_duration_f64(*ours);
+                ratios.push(ratio);
+                row += &format!("{:8}{ratio:7.0}x", theirs.as_micros());
+                if args.chart.is_some() && level == Level::O3 {
+                    let code = compiler.compile(&kernel.text, Emit::CodeObject)?.bytes;
+                    rows.push(chart::Row::measure(kernel, ratio, &code, &object)?);
+                }
             }
         }
         println!("{:27}{row}", kernel.name);
     }
     for (name, ratios) in ["-O0", "-O3"].iter().zip(&ratios).filter(|(_, ratios)| !ratios.is_empty()) {
-        let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
+        let mean = geometric_mean(ratios.iter().copied());
         println!("{mean:.1} times as fast as LLVM {name} (geometric mean of {} kernels)", ratios.len());
     }
-    Ok(())
+    match args.chart {
+        Some(_) if rows.is_empty() => Err("the chart needs LLVM 22 and at least one kernel".into()),
+        Some(path) => Ok(std::fs::write(path, chart::draw(rows))?),
+        None => Ok(()),
+    }
 }
 
 fn run(compiler: &mut Compiler, kernel: &Kernel) -> Result<Run, String> {
     let start = Instant::now();
-    compiler.compile(&kernel.text, Emit::CodeObject).map_err(|error| format!("{}:{error}", kernel.name))?;
+    let compiled = compiler.compile(&kernel.text, Emit::CodeObject);
+    compiler.recycle(compiled.map_err(|error| format!("{}:{error}", kernel.name))?);
     let (total, timings) = (start.elapsed(), compiler.take_timings());
     Ok(PASSES.iter().map(|(stage, _)| timings.stages[*stage as usize]).chain([timings.emit, total]).collect())
 }
