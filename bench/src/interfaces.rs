@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use wavelift::emulator::{CodeObject, LaunchFile};
-use wavelift::ir::{Function, AddressSpace, Axis, Builder, Module, Type};
+use wavelift::ir::{AddressSpace, Axis, Builder, Function, Module, Type};
 use wavelift::{Compiler, Constant, Emit, Options};
 use wavelift_bench::{Kernel, PROCESSOR, geometric_mean};
 
@@ -40,7 +40,9 @@ pub fn report(runs: u32) -> Result<()> {
     time("a plain saxpy, built", &|_| Ok(saxpy().map(drop)?))?;
     time("  built and compiled", &|it| it.compile_module(saxpy()?, Emit::CodeObject).map(drop))?;
     let many = many_kernels(&module);
-    time("a module of 100 saxpys, copied and compiled", &|it| it.compile_module(many.clone(), Emit::CodeObject).map(drop))?;
+    time("a module of 100 saxpys, copied and compiled", &|it| {
+        it.compile_module(many.clone(), Emit::CodeObject).map(drop)
+    })?;
     let (options, cores) = (Options::new(PROCESSOR.parse()?), thread::available_parallelism()?.get());
     let batch = |count| {
         let mut compiler = Compiler::new(options.clone());

@@ -96,11 +96,11 @@ impl Arguments {
         self.wanted.clear();
         self.referenced.clear();
         let Some(&last) = f.params(Block::ENTRY).iter().max() else { return };
+        let mut note =
+            |list| f.list(list).iter().filter(|&&value| value <= last).for_each(|&it| _ = self.used.insert(it));
         for data in f.blocks.values() {
-            let operands = f.list(data.insts).iter().map(|&inst| f.nodes[inst].args);
-            for list in operands.chain(data.edges.iter().map(|edge| edge.args)) {
-                self.used.extend(f.list(list).iter().copied().filter(|&value| value <= last));
-            }
+            f.list(data.insts).iter().for_each(|&inst| note(f.nodes[inst].args));
+            data.edges.iter().for_each(|edge| note(edge.args));
         }
         for (&param, argument) in f.params(Block::ENTRY).iter().zip(&f.arguments) {
             if self.used.contains(param) && argument.by_reference {

@@ -64,25 +64,23 @@ impl Uniformity {
         for index in 0..f.params(block).len() {
             let param = f.params(block)[index];
             if self.pending.is_pending(block) {
-                set_divergent(f, param);
+                set_divergent(&mut f.nodes[param]);
             }
             self.divergent_in_last[param] = extent(field::DIVERGENT.is_set(f.nodes[param].imm));
         }
-        for index in 0..f.insts(block).len() {
-            let inst = f.insts(block)[index];
-            if f.nodes[inst].op.uniform_operands().any(|index| self.divergent_in_last[f.args(inst)[index]] >= remaining)
-            {
-                self.needs_waterfall |= set_divergent(f, inst);
+        let Function { blocks, nodes, lists, .. } = f;
+        for &inst in blocks[block].insts.as_slice(lists) {
+            let (node, marks) = (&mut nodes[inst], &self.divergent_in_last);
+            let args = node.args.as_slice(lists);
+            let has_divergent = args.iter().any(|&arg| marks[arg] >= remaining);
+            if has_divergent && node.op.uniform_operands().any(|index| marks[args[index]] >= remaining) {
+                self.needs_waterfall |= set_divergent(node);
             }
-            let node = &f.nodes[inst];
-            let divergent = is_source(node)
-                || f.list(node.args).iter().any(|&arg| self.divergent_in_last[arg] >= remaining)
-                    && !node.op.is(Traits::UNIFORM);
-            self.divergent_in_last[inst] = extent(divergent);
+            self.divergent_in_last[inst] = extent(has_divergent && !node.op.is(Traits::UNIFORM) || is_source(node));
         }
         let terminator = f.terminator(block);
         if self.divergent_in_last[terminator] >= remaining && f.nodes[terminator].op == Op::BRIF {
-            set_divergent(f, terminator);
+            set_divergent(&mut f.nodes[terminator]);
         }
         self.pending.visit(f, block);
 
@@ -91,7 +89,8 @@ impl Uniformity {
             let edge = f.blocks[block].edges[index];
             for index in 0..f.list(edge.args).len() {
                 if self.divergent_in_last[f.list(edge.args)[index]] >= remaining {
-                    again |= set_divergent(f, f.params(edge.target)[index]) && edge.target <= block;
+                    let param = f.params(edge.target)[index];
+                    again |= set_divergent(&mut f.nodes[param]) && edge.target <= block;
                 }
             }
             for header in cfg.loops_left(block, edge.target).filter(|_| self.pending.is_pending(edge.target)) {
@@ -109,7 +108,6 @@ fn is_source(node: &Node) -> bool {
 }
 
 /// Tells whether the mark is new.
-fn set_divergent(f: &mut Function, value: Value) -> bool {
-    let imm = &mut f.nodes[value].imm;
+fn set_divergent(Node { imm, .. }: &mut Node) -> bool {
     !field::DIVERGENT.is_set(std::mem::replace(imm, *imm | field::DIVERGENT.mask()))
 }

@@ -4,22 +4,27 @@
 //! class is a lone node or an `either` of its members. Making an `either` leaves the members' own classes alone, so a
 //! form that is only a refinement never stands in for the form that it refines.
 
-use std::hash::Hasher;
+mod node;
+mod sharing;
+
 use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, packed_option::PackedOption};
-use hashbrown::{HashTable, hash_table::Entry};
-use rustc_hash::FxHasher;
+use hashbrown::HashTable;
 use wavelift_ir::{
     Assembly, Attributes, Block, Error, Function, Loc, Op, Resources, Stage, Type, Value, cfg::Cfg, field,
 };
 use wavelift_isa::{Feature, Target};
 
+use self::node::{Args, INLINE};
+use self::sharing::spread;
 use crate::graph::{Graph, Relation};
 use crate::host::Interpreting;
 use crate::known::Known;
 use crate::select::may_go;
 use crate::{OptLevel, Options};
+
+pub use node::{Node, Operands};
 
 /// The most rules that may be building their results, one within another.
 const DEPTH_LIMIT: u32 = 100;
@@ -27,80 +32,6 @@ const DEPTH_LIMIT: u32 = 100;
 /// A function may become this many nodes, and [`NODES_PER_INPUT`] more for each of its own.
 const NODE_LIMIT: usize = 1 << 21;
 const NODES_PER_INPUT: usize = 8;
-
-/// How many operations deep a value may be, to be shared between branches.
-const SPECULATION_DEPTH: u32 = 3;
-
-/// The most operands that a node holds itself.
-const INLINE: usize = 4;
-
-/// A node's operands. Past [`INLINE`] of them, the first entry is their place in `EGraph::long_args`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Args {
-    inline: [Value; INLINE],
-    count: u32,
-}
-
-impl Args {
-    /// As many of `args` as fit.
-    #[inline(always)]
-    fn head(args: &[Value]) -> Self {
-        let inline = std::array::from_fn(|index| args.get(index).copied().unwrap_or(Value::from_u32(0)));
-        Self { inline, count: args.len() as u32 }
-    }
-
-    #[inline(always)]
-    fn get<'a>(&'a self, long_args: &'a [Value]) -> &'a [Value] {
-        let count = self.count as usize;
-        self.inline.get(..count).unwrap_or_else(|| &long_args[self.inline[0].index()..][..count])
-    }
-}
-
-/// Room on the stack for a copy of some operands. Moving a `SmallVec` that has just been filled stalls the processor.
-#[derive(Default)]
-pub struct Operands {
-    inline: Option<[Value; INLINE]>,
-    long: Vec<Value>,
-}
-
-impl Operands {
-    #[inline(always)]
-    pub fn copy(&mut self, args: &[Value]) -> &mut [Value] {
-        if args.len() <= INLINE {
-            return &mut self.inline.insert(Args::head(args).inline)[..args.len()];
-        }
-        self.long.clear();
-        self.long.extend_from_slice(args);
-        &mut self.long
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Node {
-    pub op: Op,
-    pub ty: Type,
-    pub imm: u64,
-    pub args: Args,
-    pub loc: Loc,
-    /// The block of the instruction that it was first made for.
-    pub home: Block,
-    /// The deepest block that holds a pinned node or parameter which it depends on.
-    pub anchor: Block,
-    pub pinned: bool,
-    pub known: Known,
-    /// What the rules made of it.
-    pub class: Value,
-    /// How many live nodes use it.
-    pub uses: u32,
-    /// Whether one of those is a `sext`.
-    pub is_sign_extended: bool,
-    /// What stands for it in the output, once that is settled.
-    pub chosen: PackedOption<Value>,
-    /// Its cost with that of the operands that only it uses.
-    pub cost: u16,
-    /// The first hash-consed node whose latest operand it is. Most values have one user, which thus needs no hashing.
-    pub first_user: PackedOption<Value>,
-}
 
 /// Where the nodes of a block may be reused.
 #[derive(Clone, Default)]
@@ -248,81 +179,6 @@ impl EGraph {
         }
     }
 
-    /// Finds a pure node or a plain load. If there is none, the caller must add it as the next node.
-    #[inline(always)]
-    pub fn find_or_claim(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Option<Value> {
-        let (head, new) = (Args::head(args), self.nodes.next_key());
-        let is_same = |nodes: &PrimaryMap<Value, Node>, long_args: &[Value], value: Value| {
-            let node = &nodes[value];
-            (node.op, node.ty, node.imm) == (op, ty, imm)
-                && if args.len() > INLINE { node.args.get(long_args) == args } else { node.args == head }
-        };
-        let [a, b, c, d] = head.inline;
-        let latest = a.max(b).max(c.max(d));
-        let first_user = (!args.is_empty()).then(|| self.nodes[latest].first_user.expand());
-        match first_user {
-            Some(None) => self.nodes[latest].first_user = new.into(),
-            Some(Some(user)) if is_same(&self.nodes, &self.long_args, user) => {
-                if self.is_available(user) {
-                    return Some(user);
-                }
-                self.nodes[latest].first_user = new.into();
-            }
-            _ => {
-                let hash = hash(op, ty, head, args, imm);
-                let same =
-                    |&(other, value): &(u32, Value)| other == hash && is_same(&self.nodes, &self.long_args, value);
-                match self.table.entry(spread(hash), same, |&(hash, _)| spread(hash)) {
-                    Entry::Vacant(entry) => _ = entry.insert((hash, new)),
-                    Entry::Occupied(entry) => {
-                        let value = entry.get().1;
-                        if self.is_available(value) {
-                            return Some(value);
-                        }
-                        self.supersede(hash, value, new);
-                    }
-                }
-            }
-        }
-        None
-    }
-
-    /// Whether an earlier node should stand for an equal one here.
-    #[inline]
-    fn is_available(&self, value: Value) -> bool {
-        let Node { op, imm, home, .. } = self.nodes[value];
-        let is_here = Some(home) == self.here.0.expand();
-        match op {
-            // What depends on a load stays in its loop, which lanes may leave at different times.
-            Op::LOAD if field::INVARIANT.is_set(imm) => {
-                is_here || self.dominates_here(home) && !self.scopes[home].is_in_loop
-            }
-            Op::LOAD => is_here && value.index() > self.last_effect,
-            // An instruction has one of each, which is written with it.
-            Op::SECOND | Op::SCC => true,
-            _ => is_here || self.is_within_reach(value, SPECULATION_DEPTH),
-        }
-    }
-
-    /// Sharing a node of another branch computes it on paths that need neither, so only a shallow one is shared.
-    pub fn is_within_reach(&self, value: Value, depth: u32) -> bool {
-        let args = self.args(value);
-        args.is_empty()
-            || self.dominates_here(self.nodes[value].home)
-            || depth > 0 && args.len() <= INLINE && args.iter().all(|&arg| self.is_within_reach(arg, depth - 1))
-    }
-
-    fn dominates_here(&self, block: Block) -> bool {
-        self.scopes[block].region.contains(&self.scopes[self.here.0.unwrap()].region.start)
-    }
-
-    #[cold]
-    fn supersede(&mut self, hash: u32, old: Value, new: Value) {
-        if let Some(entry) = self.table.find_mut(spread(hash), |entry| entry.1 == old) {
-            entry.1 = new;
-        }
-    }
-
     /// Turns a load into some bits of a wider one.
     pub fn make_slice(&mut self, load: Value, whole: Value, at: u64) {
         let node = &mut self.nodes[load];
@@ -359,22 +215,6 @@ impl EGraph {
         self.nodes[value].chosen = value.into();
         value
     }
-}
-
-#[inline(always)]
-fn hash(op: Op, ty: Type, head: Args, args: &[Value], imm: u64) -> u32 {
-    let [a, b, c, d] = head.inline.map(|arg| u64::from(arg.as_u32()));
-    let mut hasher = FxHasher::default();
-    for word in [imm, op.index() as u64 | u64::from(ty.to_bits()) << 16, a | b << 32, c | d << 32] {
-        hasher.write_u64(word);
-    }
-    args.iter().skip(INLINE).for_each(|arg| hasher.write_u32(arg.as_u32()));
-    hasher.finish() as u32
-}
-
-/// The table takes its bucket from the low bits and its tag from the high ones.
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl Graph for EGraph {

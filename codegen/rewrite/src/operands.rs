@@ -93,8 +93,10 @@ impl EGraph {
             bus.claim(args[mask], false);
         }
         for (index, operand) in info.uses.iter().enumerate() {
-            if self.ty(args[index]).kind() == Kind::Vgpr && operand.accepts == Accepts::Source {
-                continue;
+            match (self.ty(args[index]).kind(), operand.accepts) {
+                (Kind::Vgpr, Accepts::Source | Accepts::Vgpr | Accepts::VgprOrAgpr) => continue,
+                (Kind::Sgpr, Accepts::Sgpr | Accepts::SgprOrConstant | Accepts::SgprOrInline) => continue,
+                _ => {}
             }
             let (value, modifiers) = self.unwrap(args[index]);
             let Node { op, ty, imm: bits, .. } = self.nodes[value];

@@ -4,62 +4,13 @@
 //! instruction, a role of the same register in a later one, and how far apart they must be. After a matrix
 //! instruction that distance is for [`matrix`] to say.
 
-use wavelift_isa::field::{DST_SEL, DST_UNUSED, OP_SEL, OP_SEL_HI, SIMM};
-use wavelift_isa::{Accepts, Feature, File, Form, Format, Inst, Opcode, Operand, OperandInfo, Reg, Slot, Target, Unit};
+mod roles;
 
-use super::matrix::{self, Access, Pipe};
+use wavelift_isa::field::SIMM;
+use wavelift_isa::{Feature, Inst, Opcode, Reg, Target, Unit};
 
-type Roles = u32;
-
-const VALU_WRITES_SGPR: Roles = 1;
-const VALU_WRITES_VGPR: Roles = 1 << 1;
-const SALU_WRITES_M0: Roles = 1 << 2;
-const WRITES_VGPR: Roles = 1 << 3;
-const TRANSCENDENTAL_WRITES: Roles = 1 << 4;
-/// The result passes through the logic that places half a register.
-const WRITES_PART: Roles = 1 << 5;
-const DOT_WRITES: Roles = 1 << 6;
-/// The data of a store of more than two dwords.
-const WIDE_STORE_READS: Roles = 1 << 7;
-const VALU_READS: Roles = 1 << 8;
-/// A read by the vector ALU outside the transcendental pipe.
-const PLAIN_VALU_READS: Roles = 1 << 9;
-const VMEM_READS: Roles = 1 << 10;
-const DPP_READS: Roles = 1 << 11;
-/// The VGPR that a lane is read from.
-const LANE_READS: Roles = 1 << 12;
-/// The lane select of `v_readlane_b32` or `v_writelane_b32`.
-const SELECTS_LANE: Roles = 1 << 13;
-const DIV_FMAS_READS_VCC: Roles = 1 << 14;
-/// A message or an indexed move reads M0 without naming it.
-const MESSAGE_READS: Roles = 1 << 15;
-/// Any access, but for the accumulator or result of an instruction with the same opcode as the earlier one.
-const UNCHAINED_ACCESS: Roles = 1 << 16;
-/// The accumulator or the result.
-const CHAINS: Roles = 1 << 17;
-/// EXEC at an access to one lane, or at a swap of lanes.
-const LANE_READS_EXEC: Roles = 1 << 18;
-const LANE_SWAP_READS: Roles = 1 << 19;
-const MEMORY_READS: Roles = 1 << 20;
-const MATRIX_WRITES: Roles = 1 << 21;
-/// A, B, the indices, a scale, or EXEC.
-const MATRIX_READS_FACTOR: Roles = 1 << 22;
-const MATRIX_READS_ACCUMULATOR: Roles = 1 << 23;
-/// A write by anything but a matrix instruction.
-const OUTSIDE_MATRIX_WRITES: Roles = 1 << 24;
-/// The same, by the vector ALU.
-const PLAIN_VALU_WRITES: Roles = 1 << 25;
-/// A read by the vector ALU outside the matrix pipe.
-const OUTSIDE_MATRIX_READS: Roles = 1 << 26;
-/// These are roles of [`WAVE`] in the instructions that they name.
-const SETREG: Roles = 1 << 27;
-const DGEMM: Roles = 1 << 28;
-const SETREG_OR_GETREG: Roles = 1 << 29;
-const FMA_F64: Roles = 1 << 30;
-const MEMORY: Roles = 1 << 31;
-
-/// Stands for the whole wave, in a hazard that concerns no register.
-const WAVE: Reg = Reg { file: File::Scalar, index: u8::MAX, dwords: 1 };
+use self::roles::*;
+use super::matrix::{self, Access};
 
 struct Hazard {
     earlier: Roles,
@@ -291,98 +242,4 @@ impl Hazards {
         self.recent.truncate(kept);
         self.awaited = awaited;
     }
-}
-
-/// Visits each register of `inst`, named or not, with its roles.
-#[inline]
-fn touches(inst: &Inst, target: &Target, mut visit: impl FnMut(Reg, Roles)) {
-    use Opcode::*;
-    const PRESERVE: u64 = 2;
-    let info = inst.opcode.info();
-    let of_wave = match inst.opcode {
-        SSetregB32 | SSetregImm32B32 => SETREG | SETREG_OR_GETREG,
-        SGetregB32 => SETREG_OR_GETREG,
-        VFmaF64 | VFmacF64 => FMA_F64,
-        _ if matches!(info.unit, Unit::Vmem | Unit::Lds) => MEMORY,
-        opcode => when(info.unit == Unit::Matrix && Pipe::of(opcode, target) == Some(Pipe::Dgemm), DGEMM),
-    };
-    if of_wave != 0 {
-        visit(WAVE, of_wave);
-    }
-    if info.reads_m0 || inst.defs[0] == Operand::Reg(Reg::M0) {
-        visit(Reg::M0, if info.reads_m0 { MESSAGE_READS } else { SALU_WRITES_M0 });
-    }
-    if matches!(info.unit, Unit::Salu | Unit::Control | Unit::Smem) {
-        return;
-    }
-    let (is_valu, is_transcendental) = (info.unit.is_vector_alu(), info.unit == Unit::Transcendental);
-    let is_lane = matches!(inst.opcode, VReadlaneB32 | VReadfirstlaneB32 | VWritelaneB32);
-    let (is_matrix, swaps_lanes) =
-        (info.unit == Unit::Matrix, matches!(inst.opcode, VPermlane16SwapB32 | VPermlane32SwapB32));
-    // SDWA may keep some bits of its destination, and DPP some lanes, and so they read it.
-    let preserves = inst.form == Form::Sdwa && DST_UNUSED.get(inst.mods) == PRESERVE;
-    let dpp = when(inst.form == Form::Dpp || info.format == Format::Dpp, DPP_READS);
-    let vmem = when(info.unit == Unit::Vmem, VMEM_READS);
-    let reads = vmem
-        | when(is_valu, VALU_READS)
-        | when(is_valu && !is_transcendental, PLAIN_VALU_READS)
-        | when(!is_matrix, if is_valu { OUTSIDE_MATRIX_READS } else { MEMORY_READS });
-    let operand_roles = |reg: Reg, row: &OperandInfo| {
-        let is_accumulator = row.tied || row.accepts == Accepts::VgprOrAgprOrInline;
-        reads
-            | when(is_matrix, if is_accumulator { MATRIX_READS_ACCUMULATOR } else { MATRIX_READS_FACTOR })
-            | when(swaps_lanes, LANE_SWAP_READS)
-            | when(reg.file != File::Scalar, dpp | when(is_lane && row.slot == Slot::Src0, LANE_READS))
-            | when(is_lane && row.slot == Slot::Src1, SELECTS_LANE)
-            | when(vmem != 0 && reg.dwords > 2 && matches!(row.slot, Slot::Data | Slot::Dst), WIDE_STORE_READS)
-            | when(matches!(row.slot, Slot::Src2 | Slot::Dst), CHAINS)
-    };
-    for (&operand, row) in inst.uses.iter().zip(info.uses) {
-        match operand {
-            _ if row.accepts == Accepts::Vcc => visit(Reg::VCC, reads | DIV_FMAS_READS_VCC),
-            Operand::Reg(reg) => visit(reg, operand_roles(reg, row)),
-            _ => {}
-        }
-    }
-    if let roles @ 1.. =
-        dpp | vmem | when(is_lane || swaps_lanes, LANE_READS_EXEC) | when(is_matrix, MATRIX_READS_FACTOR)
-    {
-        visit(Reg::EXEC, roles);
-    }
-    if info.writes_exec {
-        visit(Reg::EXEC, VALU_WRITES_SGPR);
-    }
-    for def in inst.defs {
-        match def {
-            Operand::Reg(reg) if reg.file == File::Scalar => visit(reg, VALU_WRITES_SGPR),
-            Operand::Reg(reg) if is_valu => {
-                let special = when(is_transcendental, TRANSCENDENTAL_WRITES)
-                    | if is_matrix { MATRIX_WRITES } else { OUTSIDE_MATRIX_WRITES | PLAIN_VALU_WRITES }
-                    | when(writes_part(inst), WRITES_PART)
-                    | when(info.name.starts_with("v_dot"), DOT_WRITES)
-                    | when(preserves || dpp != 0, reads | dpp);
-                visit(reg, WRITES_VGPR | VALU_WRITES_VGPR | CHAINS | special);
-            }
-            Operand::Reg(reg) => visit(reg, WRITES_VGPR | OUTSIDE_MATRIX_WRITES),
-            _ => {}
-        }
-    }
-}
-
-/// LLVM also counts a packed instruction whose first source has `op_sel_hi`, and no hardware document says otherwise.
-#[inline]
-fn writes_part(inst: &Inst) -> bool {
-    const DWORD: u64 = 6;
-    const RESULT: u64 = 8;
-    match inst.form {
-        Form::Sdwa => DST_SEL.get(inst.mods) != DWORD && !inst.opcode.info().widens_bytes(),
-        _ if matches!(inst.opcode, Opcode::VFmaMixloF16 | Opcode::VFmaMixhiF16) => true,
-        _ if OP_SEL.is_set(inst.mods) && inst.opcode.info().writes_byte() => true,
-        _ => inst.mods & (OP_SEL.of(RESULT) | OP_SEL_HI.of(1)) != 0,
-    }
-}
-
-#[inline]
-fn when(condition: bool, roles: Roles) -> Roles {
-    if condition { roles } else { 0 }
 }
