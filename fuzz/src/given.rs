@@ -61,7 +61,7 @@ impl Subject {
             let (module, ours) = match built {
                 Ok(built) => built,
                 Err(place) => {
-                    let Some(rest) = place.and_then(|place| callers::without(&text, place.line as usize)) else {
+                    let Some(rest) = place.and_then(|place| callers::without(&text, place.line)) else {
                         break;
                     };
                     text = rest;

@@ -29,7 +29,10 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         Ok(interpreter) => {
             let program = interpreter.program();
             lint::check(program).iter().for_each(|finding| drop(finding.render(program, &sources)));
-            program.rules.chunk_by(|a, b| a.term == b.term).for_each(|rules| drop(Matcher::new(program, rules[0].term)));
+            program
+                .rules
+                .chunk_by(|a, b| a.term == b.term)
+                .for_each(|rules| drop(Matcher::new(program, rules[0].term)));
         }
         Err(error) => drop(sources.render(&error)),
     }
