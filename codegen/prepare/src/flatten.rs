@@ -51,7 +51,7 @@ fn flatten(f: &mut Function, cfg: &Cfg, block: Block) -> bool {
     let (moved, branch): (SmallVec<[Value; 8]>, _) = (bodies.copied().collect(), f.terminator(block));
     let (condition, loc, count) = (f.args(branch)[0], f.nodes[branch].loc, f.insts(block).len());
     f.blocks[block].insts.truncate(count - 1);
-    moved.into_iter().for_each(|inst| _ = f.blocks[block].insts.push(inst, &mut f.lists));
+    f.blocks[block].insts.extend(moved, &mut f.lists);
     let mut args = ValueList::new();
     for index in 0..f.list(then.args).len() {
         let [a, b] = [then, otherwise].map(|edge| f.list(edge.args)[index]);

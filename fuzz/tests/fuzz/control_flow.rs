@@ -136,7 +136,7 @@ fn assign_banks(f: &mut Function) {
 }
 
 /// Turns each uniform argument of a `mask` parameter into a mask.
-fn move_to_masks(f: &mut Function, block: Block, mut edge: Edge) {
+fn move_to_masks(f: &mut Function, block: Block, edge: Edge) {
     for (index, param) in f.params(edge.target).to_vec().into_iter().enumerate() {
         let arg = f.list(edge.args)[index];
         if f.nodes[param].ty == Type::MASK && f.nodes[arg].ty != Type::MASK && f.nodes[arg].op != Op::UNDEF {
