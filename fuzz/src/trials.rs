@@ -15,6 +15,9 @@ use crate::Random;
 use crate::harness::{Agreement, Fault, Stage, attempt, llvms_code_object, llvms_object, save_launch};
 use crate::programs::{MACHINES, Machine, Program};
 
+/// A scalar load may fill 16 SGPRs, GFX9 reserves 6, and spills to memory keep back up to 4. Fewer are rightly refused.
+const LEAST_SGPRS_WITH_MEMORY: u16 = 26;
+
 /// Enough for the frames of the deepest chain of calls.
 const STACK_BYTES: u32 = 32_768;
 
@@ -64,7 +67,10 @@ impl Trial {
     fn tree(seed: u64, steps: usize) -> impl ValueTree<Value = Self> {
         let levels = select(&[OptLevel::O1, OptLevel::O1, OptLevel::O1, OptLevel::O0, OptLevel::O2][..]);
         let budget = (select(&[48, 24, 16][..]), select(&[48, 32, 24][..]), any::<bool>(), any::<bool>()).prop_map(
-            |(vgprs, sgprs, spills_to_memory, prefers_agprs)| Budget { vgprs, sgprs, spills_to_memory, prefers_agprs },
+            |(vgprs, sgprs, spills_to_memory, prefers_agprs)| {
+                let sgprs = if spills_to_memory { LEAST_SGPRS_WITH_MEMORY.max(sgprs) } else { sgprs };
+                Budget { vgprs, sgprs, spills_to_memory, prefers_agprs }
+            },
         );
         let (budget, word) = (prop::option::weighted(0.3, budget), || any::<u64>().no_shrink());
         let parts =

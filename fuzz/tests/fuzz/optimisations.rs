@@ -180,6 +180,31 @@ fn lanes_of_floats_keep_their_places() {
 
 /// Each lane stores what the update gave it, and then what the wave has left behind.
 #[test]
+fn a_packed_operation_that_reads_one_sgpr_twice_takes_one_pair() {
+    let text = "define amdgpu_kernel void @k(ptr addrspace(1) %data, i32 %n) {
+        %bits = xor i32 %n, 1
+        %a = bitcast i32 %bits to float
+        %id = call i32 @llvm.amdgcn.workitem.id.x()
+        %own = getelementptr <2 x float>, ptr addrspace(1) %data, i32 %id
+        %x = load <2 x float>, ptr addrspace(1) %own
+        %low = extractelement <2 x float> %x, i32 0
+        %high = extractelement <2 x float> %x, i32 1
+        %first = call float @llvm.fma(float %a, float %low, float %a)
+        %second = call float @llvm.fma(float %a, float %high, float %a)
+        %half = insertelement <2 x float> poison, float %first, i32 0
+        %y = insertelement <2 x float> %half, float %second, i32 1
+        store <2 x float> %y, ptr addrspace(1) %own
+        ret void
+    }";
+    let mut compiler = Compiler::new(Options { level: OptLevel::O2, ..Options::new("gfx942".parse().unwrap()) });
+    let listing = String::from_utf8(compiler.compile(text, Emit::Assembly).unwrap().bytes).unwrap();
+    assert!(listing.contains("v_pk_fma_f32"), "{listing}");
+    let code = CodeObject::load(&compiler.compile(text, Emit::CodeObject).unwrap().bytes).unwrap();
+    let launch = Launch::new("k", [1; 3], [1; 3]).arg(Arg::buffer(&[2.0_f32, 5.0])).arg(3.0_f32.to_bits() ^ 1);
+    assert_eq!(code.run(&launch).unwrap().buffer::<f32>(0).unwrap(), [9.0, 18.0]);
+}
+
+#[test]
 fn lanes_that_agree_on_an_atomic_update_get_the_old_values_in_their_order() {
     let updates = ["add", "sub", "xor", "and", "or", "min", "max", "umin", "umax", "xchg"];
     let cases =

@@ -140,6 +140,10 @@ impl Packing {
                     (append(f, Op::SPLIT, ty.with_lanes(2), &[tuple], FIRST.of(first.into()) | COUNT.of(2)), halves)
                 }
                 Source::Same(value) if !ty.is_machine() => (value, [0, 0]),
+                // Two pairs of one SGPR would each take the constant bus.
+                Source::Same(_) if let Some(twin) = sources[..index].iter().position(|other| *other == source) => {
+                    (args[twin], [0, 0])
+                }
                 Source::Same(value) => {
                     let unset = f.make(Op::UNDEF, ty, &[], 0, loc);
                     (append(f, Op::COLLECT, ty.with_lanes(2), &[value, unset], 0), [0, 0])
