@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use wavelift::emulator::{Arg, CodeObject, Launch};
-use wavelift::{Compiler, Emit, OptLevel, Options};
+use wavelift::{Compiler, Emit, OptLevel, Options, Stage};
 use wavelift_fuzz::Random;
 
 use crate::language::agree;
@@ -196,10 +196,11 @@ fn a_packed_operation_that_reads_one_sgpr_twice_takes_one_pair() {
         store <2 x float> %y, ptr addrspace(1) %own
         ret void
     }";
-    let mut compiler = Compiler::new(Options { level: OptLevel::O2, ..Options::new("gfx942".parse().unwrap()) });
-    let listing = String::from_utf8(compiler.compile(text, Emit::Assembly).unwrap().bytes).unwrap();
-    assert!(listing.contains("v_pk_fma_f32"), "{listing}");
-    let code = CodeObject::load(&compiler.compile(text, Emit::CodeObject).unwrap().bytes).unwrap();
+    let options = Options { level: OptLevel::O2, ..Options::new("gfx942".parse().unwrap()) };
+    let scheduled = Compiler::new(Options { stop_after: Stage::Schedule, ..options.clone() }).compile(text, Emit::Ir);
+    let ir = String::from_utf8(scheduled.unwrap().bytes).unwrap();
+    assert!(ir.contains("v_pk_fma_f32") && ir.matches("collect s2").count() == 1, "{ir}");
+    let code = CodeObject::load(&Compiler::new(options).compile(text, Emit::CodeObject).unwrap().bytes).unwrap();
     let launch = Launch::new("k", [1; 3], [1; 3]).arg(Arg::buffer(&[2.0_f32, 5.0])).arg(3.0_f32.to_bits() ^ 1);
     assert_eq!(code.run(&launch).unwrap().buffer::<f32>(0).unwrap(), [9.0, 18.0]);
 }
