@@ -97,7 +97,7 @@ impl Compiler {
     }
 
     /// Takes a result that is done with, so that the next compile of LLVM IR reuses its memory. For a large kernel that
-    /// saves about a fifth of the time, which the system would spend on fresh pages.
+    /// saves the time that the system would spend on fresh pages.
     pub fn recycle(&mut self, compiled: Compiled) {
         self.reader.recycle(compiled.module);
     }
