@@ -5,6 +5,8 @@
 //! `unsupported` declares, and such a rule must match only what is refused.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::panic::resume_unwind;
+use std::thread;
 
 use wavelift_ir::{AddressSpace, Block, Error, Function, Loc, Op, Stage, Traits, Type, TypeClass, Value, field};
 use wavelift_isa::{Feature, Field, FloatMode, Target};
@@ -53,39 +55,61 @@ struct Probe {
     imm: u64,
 }
 
+/// What the probes have shown.
+#[derive(Default)]
+struct Findings {
+    /// By refusal.
+    undeclared: BTreeMap<String, Gap>,
+    closed: BTreeMap<RuleId, Gap>,
+    /// The rules of `unsupported` that have matched.
+    used: BTreeSet<RuleId>,
+}
+
 impl Rules {
     /// The gaps on all processors. Each is given once, with the first processor and probe that meet it.
+    /// Each processor is probed on a thread of its own.
     pub fn gaps(&self) -> Vec<Gap> {
-        let mut rewriter = Rewriter::default();
+        let (targets, kernels) = (self.distinct_targets(), &kernels().collect::<Vec<_>>());
+        let mut all = Findings::default();
+        thread::scope(|scope| {
+            let threads: Vec<_> =
+                targets.iter().map(|target| scope.spawn(move || self.probe(target, kernels))).collect();
+            // What an earlier processor has found replaces what a later one has.
+            for thread in threads.into_iter().rev() {
+                let own = thread.join().unwrap_or_else(|panic| resume_unwind(panic));
+                all.undeclared.extend(own.undeclared);
+                all.closed.extend(own.closed);
+                all.used.extend(own.used);
+            }
+        });
+        let unused = self.all().filter(|rule| self.program()[*rule].reason.is_some() && !all.used.contains(rule));
+        all.undeclared.into_values().chain(all.closed.into_values()).chain(unused.map(Gap::Unused)).collect()
+    }
+
+    fn probe(&self, target: &Target, kernels: &[(Probe, Function, OptLevel)]) -> Findings {
+        let (mut rewriter, mut found, processor) = (Rewriter::default(), Findings::default(), target.name());
         rewriter.set_rules(Some(self));
-        let (mut undeclared, mut closed) = (BTreeMap::new(), BTreeMap::new());
-        let mut unused: BTreeSet<_> = self.all().filter(|&rule| self.program()[rule].reason.is_some()).collect();
-        let targets = self.distinct_targets();
-        for (target, (probe, mut f, level)) in targets.iter().flat_map(|target| kernels().map(move |it| (target, it))) {
-            let processor = target.name();
-            let options = Options { until: Stage::Fold, level, contract_everywhere: false };
-            let (outcome, graph) = (rewriter.run(&mut f, target, &options), &mut rewriter.graph);
+        for (probe, f, level) in kernels {
+            let options = Options { until: Stage::Fold, level: *level, contract_everywhere: false };
+            let (outcome, graph) = (rewriter.run(&mut f.clone(), target, &options), &mut rewriter.graph);
             match (outcome, graph.unlowered.take().and_then(|node| declaration(graph, node))) {
-                (Err(_), Some(rule)) => drop(unused.remove(&rule)),
+                (Err(_), Some(rule)) => drop(found.used.insert(rule)),
                 (Err(Error { message, .. }), None) => {
-                    let gap = undeclared.entry(message.replace("divergent ", ""));
+                    let gap = found.undeclared.entry(message.replace("divergent ", ""));
                     gap.or_insert_with(|| Gap::Undeclared { processor, probe: probe.to_string(), refusal: message });
                 }
                 (Ok(()), _) => {
                     for node in graph.nodes.keys() {
                         if let Some(rule) = graph.nodes[node].chosen.expand().and_then(|_| declaration(graph, node)) {
-                            unused.remove(&rule);
-                            closed.entry(rule).or_insert_with(|| Gap::Closed {
-                                processor,
-                                rule,
-                                node: graph.show(node, 0),
-                            });
+                            found.used.insert(rule);
+                            let closed = || Gap::Closed { processor, rule, node: graph.show(node, 0) };
+                            found.closed.entry(rule).or_insert_with(closed);
                         }
                     }
                 }
             }
         }
-        undeclared.into_values().chain(closed.into_values()).chain(unused.into_iter().map(Gap::Unused)).collect()
+        found
     }
 
     /// One of each group of processors that the rules cannot tell apart, and each family's newest with waves of 64 too.
