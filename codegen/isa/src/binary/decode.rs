@@ -1,12 +1,14 @@
 //! From bytes to an instruction. Every bit must be accounted for.
 
+use std::sync::LazyLock;
+
 use super::encode::exchange_null;
-use super::layout::{Bits, Coding, FIRST_VGPR, LITERAL, Layout, Layouts, NULL, Place};
+use super::layout::{Bits, Coding, FIRST_VGPR, FIRST_VOP2, LITERAL, Layout, Layouts, NULL, Place};
 use super::{InstError, check};
 use crate::field::{DA, DIM, SC0, SC1, SCATTERED};
 use crate::image::{LAYERED_PLANE, PLANE};
 use crate::inst::HIGH_HALF;
-use crate::{Accepts, Feature, File, Form, Format, Inst, Opcode, Operand, OperandInfo, Reg, Slot, Target};
+use crate::{Accepts, Encoding, Feature, File, Form, Format, Inst, Opcode, Operand, OperandInfo, Reg, Slot, Target};
 
 /// Operand codes below this are SGPRs or special registers; a few above it are too.
 const FIRST_CONSTANT: u16 = 128;
@@ -17,10 +19,10 @@ pub fn decode(code: &[u8], target: &Target) -> Result<(Inst, usize), InstError> 
     // A layout fits only if it explains every bit, so at most one does.
     let mut error = InstError::Unknown;
     for layout in Layouts::of(target).all.iter().filter(|layout| layout.may_hold(word)) {
-        for opcode in Opcode::ALL.iter().copied().filter(|&opcode| is_named(opcode, layout, word, target)) {
+        for opcode in candidates(layout, word).filter(|&opcode| is_named(opcode, layout, word, target)) {
             match read(word, opcode, layout, target) {
                 Ok((_, bytes)) if bytes > code.len() => return Err(InstError::Truncated),
-                Ok((inst, bytes)) => return check::operands(&inst, target).map(|()| (inst, bytes)),
+                Ok((inst, bytes)) => return check_decoded(&inst, target).map(|()| (inst, bytes)),
                 Err(failure) => error = failure,
             }
         }
@@ -28,8 +30,39 @@ pub fn decode(code: &[u8], target: &Target) -> Result<(Inst, usize), InstError> 
     Err(if code.len() < 4 { InstError::Truncated } else { error })
 }
 
+/// The hardware takes any source for a half that the tables keep in a VGPR. They do so because GFX12 reads a constant
+/// there as one of 16 bits, which leaves open what an inline float is.
+fn check_decoded(inst: &Inst, target: &Target) -> Result<(), InstError> {
+    for (own, row) in inst.operands() {
+        let is_open = |bits: u64| row.is_inline(bits) && (bits as i32).unsigned_abs() > u16::MAX.into();
+        let is_open = matches!(own, Operand::Const(bits) if is_open(bits)) && target.has(Feature::HasRegisterHalves);
+        let accepts = if row.half && row.accepts == Accepts::Vgpr && !is_open { Accepts::Source } else { row.accepts };
+        check::operand(inst, own, &OperandInfo { accepts, ..*row }, target)?;
+    }
+    check::whole(inst, target)
+}
+
 pub(super) fn first_word(code: &[u8]) -> u128 {
     code.iter().take(size_of::<u128>()).rev().fold(0, |word, &byte| word << 8 | u128::from(byte))
+}
+
+/// The opcodes that have the number in `word` on some processor.
+fn candidates(layout: &Layout, word: u128) -> impl Iterator<Item = Opcode> {
+    static BY_NUMBER: LazyLock<Vec<Vec<(Encoding, Opcode)>>> = LazyLock::new(|| {
+        let mut lists = Vec::new();
+        for &opcode in Opcode::ALL {
+            for &encoding in opcode.info().encodings {
+                let number = usize::from(encoding.opcode);
+                lists.resize(lists.len().max(number + 1), Vec::new());
+                lists[number].push((encoding, opcode));
+            }
+        }
+        lists
+    });
+    let number = ((word & layout.opcode.mask()) >> layout.opcode.0) as u16;
+    let firsts = [0, FIRST_VOP2, layout.first_vop1].into_iter().take(if layout.format == Format::Vop3 { 3 } else { 1 });
+    let lists = firsts.filter_map(move |first| BY_NUMBER.get(usize::from(number.checked_sub(first)?)));
+    lists.flatten().filter(move |(encoding, _)| layout.number(encoding) == Some(number)).map(|&(_, opcode)| opcode)
 }
 
 fn is_named(opcode: Opcode, layout: &Layout, word: u128, target: &Target) -> bool {

@@ -64,6 +64,9 @@ pub struct Piece {
     pub to: u8,
 }
 
+/// The number that VOP3 gives the first instruction of VOP2.
+pub const FIRST_VOP2: u16 = 0x100;
+
 /// One way of encoding instructions.
 pub struct Layout {
     /// The format of the instructions that it encodes; VOP3 also encodes those of VOP1, VOP2 and VOPC.
@@ -164,7 +167,7 @@ impl Layout {
     pub fn number(&self, encoding: &Encoding) -> Option<u16> {
         let first = match (self.format, encoding.format) {
             (Format::Vop3, _) if encoding.short_only => None,
-            (Format::Vop3, Format::Vop2) => Some(0x100),
+            (Format::Vop3, Format::Vop2) => Some(FIRST_VOP2),
             (Format::Vop3, Format::Vop1) => Some(self.first_vop1),
             (Format::Vop3, Format::Vopc) | (Format::Vop1, Format::Dpp) => Some(0),
             (own, format) => (own == format).then_some(0),
