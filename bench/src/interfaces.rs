@@ -15,6 +15,8 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// The kernels in a large module, or in a batch.
 const MANY: usize = 100;
+/// The most runs of one launch, which takes far longer than a compile.
+const EMULATOR_RUNS: u32 = 5;
 
 /// Prints the median of `runs` runs of each.
 pub fn report(runs: u32) -> Result<()> {
@@ -55,7 +57,6 @@ pub fn report(runs: u32) -> Result<()> {
             threads.into_iter().try_for_each(|thread| thread.join().expect("compiling does not panic"))
         })
     })?;
-    println!("the emulator runs {:.1} million wave instructions a second", emulator_speed(&mut compiler)? / 1e6);
 
     // The C program times itself, in a new process for each run.
     let program = std::env::current_exe()?.with_file_name("wavelift-bench-c");
@@ -75,6 +76,11 @@ pub fn report(runs: u32) -> Result<()> {
     for (index, name) in names.into_iter().enumerate() {
         show(name, &mut processes.iter().map(|times| times[index]));
     }
+
+    println!("millions of wave instructions a second, on the emulator");
+    for (name, copies) in [("each kernel's own launch, with its set-up", 1), ("  with its grid 64 times over", 64)] {
+        println!("{name:54}{:8.1}", emulator_speed(&mut compiler, copies, runs.min(EMULATOR_RUNS))? / 1e6);
+    }
     Ok(())
 }
 
@@ -84,12 +90,20 @@ fn many_kernels(module: &Module) -> Module {
     Module { functions: (0..MANY).map(copy).collect(), ..module.clone() }
 }
 
-/// Instructions a second, as the geometric mean over the kernels.
-fn emulator_speed(compiler: &mut Compiler) -> Result<f64> {
+/// Instructions a second, as the geometric mean over the kernels. No kernel looks at z, so `copies` of its grid
+/// along that axis repeat its work.
+fn emulator_speed(compiler: &mut Compiler, copies: u32, runs: u32) -> Result<f64> {
     let speed = |kernel: &Kernel| {
         let code = CodeObject::load(&compiler.compile(&kernel.text, Emit::CodeObject)?.bytes)?;
-        let (launch, start) = (LaunchFile::read(&kernel.launch)?.launch, Instant::now());
-        Ok(code.run(&launch)?.stats.instructions as f64 / start.elapsed().as_secs_f64())
+        let mut launch = LaunchFile::read(&kernel.launch)?.launch;
+        launch.grid[2] *= copies;
+        let once = |_| {
+            let start = Instant::now();
+            Ok(code.run(&launch)?.stats.instructions as f64 / start.elapsed().as_secs_f64())
+        };
+        let mut speeds = (0..runs).map(once).collect::<Result<Vec<_>>>()?;
+        speeds.sort_by(f64::total_cmp);
+        Ok(speeds[speeds.len() / 2])
     };
     Ok(geometric_mean(Kernel::all()?.iter().map(speed).collect::<Result<Vec<_>>>()?.into_iter()))
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use multiversion::multiversion;
+
 use crate::error::{Check, Fault};
 
 /// Flat addresses with this high half reach LDS.
@@ -15,7 +17,7 @@ const REGION_SHIFT: u32 = 34;
 const FIRST_REGION: u64 = 0x4000_0000_0000;
 
 /// Where a flat address leads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Place {
     Global(u64),
     Lds(u64),
@@ -135,7 +137,18 @@ pub(crate) fn garbage(place: u64) -> u32 {
     (place.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32 | 0x4000_0000
 }
 
+/// Gives `dwords` the garbage of the places from `first` on.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+fma"))]
+pub(crate) fn fill_with_garbage(dwords: &mut [u32], first: u64) {
+    for (index, dword) in dwords.iter_mut().enumerate() {
+        *dword = garbage(first + index as u64);
+    }
+}
+
 /// `length` unwritten bytes.
 pub(crate) fn garbage_bytes(length: usize) -> Vec<u8> {
-    (0..).flat_map(|dword| garbage(dword).to_le_bytes()).take(length).collect()
+    let dwords: Vec<_> = (0..length.div_ceil(4) as u64).map(|dword| garbage(dword).to_le_bytes()).collect();
+    let mut bytes = dwords.into_flattened();
+    bytes.truncate(length);
+    bytes
 }

@@ -228,6 +228,16 @@ impl<T: Storage, const N: usize> Word for Bits<T, N> {
 
 word_operators!([T: Storage, const N: usize] Bits<T, N>);
 
+/// As `array::from_fn`, but sure to be inlined, so that it is built for the same kind of host as its caller.
+#[inline(always)]
+pub fn each<const N: usize, T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; N] {
+    let mut values = [T::default(); N];
+    for (lane, own) in values.iter_mut().enumerate() {
+        *own = value(lane);
+    }
+    values
+}
+
 /// The number whose low `width` bits are set, for a width of 1 to 128.
 #[inline(always)]
 pub(crate) const fn ones(width: u32) -> u128 {

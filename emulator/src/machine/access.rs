@@ -1,5 +1,7 @@
 //! Loads, stores and atomics: where each lane's address leads, and what moves.
 
+mod bulk;
+
 use std::ops::Range;
 
 use wavelift_ir::{Type, field::RMW};
@@ -8,6 +10,7 @@ use wavelift_isa::{
 };
 use wavelift_semantics::matrix::{Transposition, Tuple};
 
+use super::counters::Ticket;
 use super::lds::Lds;
 use super::race::Accessor;
 use super::registers::{Registers, lanes};
@@ -21,15 +24,18 @@ use crate::texel::Components;
 
 const DWORD: usize = 4;
 
+/// An instruction, and the LDS bytes that it writes.
+pub(super) type LdsWrite<'a> = (Ticket<'a>, Vec<Range<usize>>);
+
 /// The memories that a wave reaches.
 pub(super) struct Spaces<'a> {
     pub global: &'a mut Memory,
     pub lds: &'a mut Lds,
     pub scratch: &'a mut Scratch,
     /// Takes the LDS bytes that the instruction writes.
-    pub lds_writes: &'a mut dyn FnMut(Range<usize>),
-    /// Fails if a load of the same wave may still write some of these LDS bytes.
-    pub check_fills: &'a dyn Fn(Range<usize>) -> Result<(), Fault>,
+    pub lds_writes: Vec<Range<usize>>,
+    /// The loads of the same wave that may still write to LDS.
+    pub lds_fills: &'a [LdsWrite<'a>],
     pub by: Accessor,
     pub mode: FloatMode,
 }
@@ -101,7 +107,7 @@ impl Access {
     }
 
     /// Whether it is an update that may rightly give other results if the waves come in another order.
-    pub(super) fn shows_order(&self) -> bool {
+    fn shows_order(&self) -> bool {
         const COMMUTING: [&str; 9] = ["add", "sub", "and", "or", "xor", "smax", "smin", "umax", "umin"];
         let commutes = |update| matches!(update, Update::Rmw(rmw) if COMMUTING.contains(&RMW.values[rmw as usize]));
         self.update.is_some_and(|(update, _)| self.result.is_some() || !commutes(update))
@@ -116,8 +122,9 @@ impl Access {
         let resource = (self.format == Format::Mubuf && exec != 0)
             .then(|| resource(registers, self.base, &self.target))
             .transpose()?;
-        // With ECC a register is written whole.
-        let keeps_other_half = self.target.sramecc == Setting::Off;
+        if exec == 0 || bulk::execute(self, registers, spaces, resource).is_some() {
+            return Ok(());
+        }
         for lane in lanes(exec) {
             let loaded = self.transfer(registers, spaces, resource, lane).map_err(in_lane(lane))?;
             if self.shape.to_lds {
@@ -129,15 +136,21 @@ impl Access {
             }
             let Some(result) = self.result else { continue };
             for (row, value) in registers.rows_mut(result).iter_mut().zip(loaded) {
-                let other = || if keeps_other_half { row[lane] } else { garbage(lane as u64) };
-                row[lane] = match self.shape.part {
-                    Part::Whole => value,
-                    Part::Low => other() & 0xffff_0000 | value & 0xffff,
-                    Part::High => other() & 0xffff | value << 16,
-                };
+                row[lane] = self.merge(row[lane], value, lane);
             }
         }
         Ok(())
+    }
+
+    /// What a register holds after a load of `value`. With ECC it is written whole.
+    #[inline]
+    fn merge(&self, old: u32, value: u32, lane: usize) -> u32 {
+        let other = || if self.target.sramecc == Setting::Off { old } else { garbage(lane as u64) };
+        match self.shape.part {
+            Part::Whole => value,
+            Part::Low => other() & 0xffff_0000 | value & 0xffff,
+            Part::High => other() & 0xffff | value << 16,
+        }
     }
 
     fn load_transposed(
@@ -295,6 +308,7 @@ impl Access {
             }
             _ => {}
         }
+        spaces.lds.watch.note_update(spaces.by, place, size, self.shows_order());
         let memory = spaces.write(place, lane, size)?;
         let old = little_endian(memory);
         let element = |data: Operand, n: usize| {
@@ -325,7 +339,7 @@ impl Spaces<'_> {
             Place::Global(address) => self.global.read(address, size),
             Place::Lds(offset) => {
                 let bytes = self.lds.read(self.by, offset, size)?;
-                (self.check_fills)(offset as usize..offset as usize + size).map(|()| bytes)
+                check_fills(self.lds_fills, offset as usize..offset as usize + size).map(|()| bytes)
             }
             Place::Scratch(offset) => self.scratch.read(lane, offset, size),
         }
@@ -337,13 +351,22 @@ impl Spaces<'_> {
             Place::Global(address) => self.global.write(address, size),
             Place::Lds(offset) => {
                 let bytes = self.lds.write(self.by, offset, size)?;
-                (self.check_fills)(offset as usize..offset as usize + size)?;
-                (self.lds_writes)(offset as usize..offset as usize + size);
+                check_fills(self.lds_fills, offset as usize..offset as usize + size)?;
+                self.lds_writes.push(offset as usize..offset as usize + size);
                 Ok(bytes)
             }
             Place::Scratch(offset) => self.scratch.write(lane, offset, size),
         }
     }
+}
+
+/// Fails if one of `fills` may still write some of these LDS bytes.
+fn check_fills(fills: &[LdsWrite<'_>], bytes: Range<usize>) -> Result<(), Fault> {
+    let overlaps = |own: &Range<usize>| own.start < bytes.end && bytes.start < own.end;
+    let Some((fill, _)) = fills.iter().find(|(_, ranges)| ranges.iter().any(overlaps)) else { return Ok(()) };
+    let (offset, fill) = (bytes.start, fill.site);
+    Err(Check::MissingWait
+        .fault(format!("reaches LDS offset {offset} while {fill} may still write it: `vmcnt` is not waited for")))
 }
 
 /// Carries out `s_load` or `s_buffer_load` into `result`.

@@ -1,151 +1,202 @@
-//! Brings operands to the meanings in [`wavelift_semantics`] and takes their results back, and moves values between lanes.
+//! Brings operands to the routines of [`wavelift_semantics`] and takes their results back.
 
-use std::array;
+use std::rc::Rc;
 
-use wavelift_isa::{Accepts, Family, File, FloatMode, Inst, Opcode, Operand, Reg, Target, field};
-use wavelift_semantics::matrix::swap_rows;
-use wavelift_semantics::wave::{self, Lanes, VectorResults};
+use rustc_hash::FxHashMap;
+use wavelift_isa::{Accepts, File, FloatMode, Inst, Opcode, Operand, Reg, Target};
+use wavelift_semantics::routine::{Outputs, Routine, STATE, Source, Workspace};
 
-use super::action::Action;
-use super::registers::{Registers, lanes};
+use super::registers::{Registers, Row, is_null, lanes};
 use super::site::{Site, unmodelled};
 use crate::error::Fault;
-use crate::shuffle::{Dpp, LANES, own_select, permute_lane, select_in_row};
+use crate::shuffle::{Dpp, LANES};
 
-/// The bits of a permlane's `op_sel`: inactive lanes may be read, and otherwise they give 0.
-const FETCH_INACTIVE: u64 = 1;
-const BOUND_CONTROL: u64 = 2;
+/// The routines that a launch has needed so far, and room to run them.
+#[derive(Default)]
+pub(super) struct Alu {
+    /// By opcode, form, modifiers and the bits of the float mode.
+    routines: FxHashMap<(Opcode, u8, u64, [bool; 4]), Rc<Routine>>,
+    /// One for each half of a VOPD pair.
+    workspaces: [Workspace; 2],
+}
+
+/// How to run an instruction and its partner in one float mode.
+#[derive(Debug)]
+pub(super) struct Calls {
+    mode: FloatMode,
+    first: Call,
+    partner: Option<Box<Call>>,
+}
+
+/// A routine, with the places of its sources and results.
+#[derive(Debug)]
+struct Call {
+    routine: Rc<Routine>,
+    /// A constant stands for any that it does not read.
+    sources: [Origin; STATE + 1],
+    value: Option<Reg>,
+    mask: Option<Reg>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Origin {
+    Constant(u64),
+    Vector(Reg),
+    Scalar(Reg),
+    Scc,
+}
 
 pub(super) fn written(inst: &Inst) -> impl Iterator<Item = Reg> {
-    inst.defs.into_iter().filter_map(|operand| if let Operand::Reg(reg) = operand { Some(reg) } else { None })
+    inst.defs.into_iter().filter_map(Operand::reg)
 }
 
-pub(super) fn scalar(inst: &Inst, family: Family, mode: FloatMode, registers: &mut Registers) -> Result<(), Fault> {
-    let mut uses = array::from_fn(|index| registers.read(inst.uses[index], 0));
-    if let Some(index) = inst.opcode.info().uses.iter().position(|operand| operand.accepts == Accepts::Scc) {
-        uses[index] = registers.scc.into();
+impl Alu {
+    #[inline(always)]
+    pub(super) fn scalar(&mut self, site: &Site, mode: FloatMode, registers: &mut Registers) -> Result<(), Fault> {
+        let mut spare = None;
+        let call = &self.calls(site, mode, &mut spare)?.first;
+        let outputs = call.routine.run(&call.fetch(registers), &mut self.workspaces[0]);
+        if let Some(reg) = call.value.or(call.mask) {
+            registers.set_scalar(reg, first_lane(&outputs));
+        }
+        registers.scc = outputs.flag.map_or(registers.scc, |scc| scc != 0);
+        if let Some(exec) = outputs.exec {
+            registers.set_scalar(Reg { dwords: site.info.defs[0].dwords, ..Reg::EXEC }, exec);
+        }
+        Ok(())
     }
-    let exec = registers.read(Operand::Reg(Reg::EXEC), 0);
-    let results = wave::scalar(inst, family, mode, uses, exec).ok_or_else(|| unmodelled("this instruction"))?;
-    written(inst).for_each(|reg| registers.set_scalar(reg, results.value));
-    registers.scc = results.scc.unwrap_or(registers.scc);
-    if let Some(exec) = results.exec {
-        registers.set_scalar(Reg { dwords: inst.opcode.info().defs[0].dwords, ..Reg::EXEC }, exec);
+
+    /// Both halves of a VOPD pair read before either writes.
+    #[inline(always)]
+    pub(super) fn vector(
+        &mut self,
+        site: &Site,
+        dpp: Option<&Dpp>,
+        mode: FloatMode,
+        registers: &mut Registers,
+    ) -> Result<(), Fault> {
+        let (exec, mut spare) = (registers.exec(), None);
+        let Calls { first, partner, .. } = self.calls(site, mode, &mut spare)?;
+        let [workspace, second_workspace] = &mut self.workspaces;
+        let moved;
+        let (mut sources, mut enabled) = (first.fetch(registers), exec);
+        if let Some(dpp) = dpp {
+            (moved, enabled) = move_lanes(dpp, site.inst.uses[0], registers);
+            sources[0] = Source::Rows(&moved);
+        }
+        let outputs = first.routine.run(&sources, workspace);
+        if let Some(partner) = partner {
+            partner.commit(&partner.routine.run(&partner.fetch(registers), second_workspace), exec, registers);
+        }
+        first.commit(&outputs, enabled, registers);
+        if site.info.writes_exec {
+            registers.set_exec(outputs.flag.unwrap_or(0) & enabled);
+        }
+        Ok(())
     }
-    Ok(())
+
+    /// A site keeps the calls for the mode in which it first runs. Those for any other go to `spare`.
+    #[inline(always)]
+    fn calls<'a>(&mut self, site: &'a Site, mode: FloatMode, spare: &'a mut Option<Calls>) -> Result<&'a Calls, Fault> {
+        match site.calls.get() {
+            Some(calls) if calls.mode == mode => Ok(calls),
+            Some(_) => Ok(spare.insert(self.new_calls(site, mode)?)),
+            None => self.new_calls(site, mode).map(|calls| site.calls.get_or_init(|| calls)),
+        }
+    }
+
+    #[cold]
+    fn new_calls(&mut self, site: &Site, mode: FloatMode) -> Result<Calls, Fault> {
+        let mut call = |inst| self.routine(inst, &site.target, mode).map(|routine| Call::new(inst, routine));
+        Ok(Calls {
+            mode,
+            first: call(&site.inst)?,
+            partner: site.partner.as_ref().map(call).transpose()?.map(Box::new),
+        })
+    }
+
+    fn routine(&mut self, inst: &Inst, target: &Target, mode: FloatMode) -> Result<Rc<Routine>, Fault> {
+        let FloatMode { ieee, dx10_clamp, denormals32, denormals16_64 } = mode;
+        let key = (inst.opcode, inst.form as u8, inst.mods, [ieee, dx10_clamp, denormals32, denormals16_64]);
+        if let Some(routine) = self.routines.get(&key) {
+            return Ok(routine.clone());
+        }
+        let routine = Routine::new(inst, target, mode, target.wave_size() as usize);
+        let routine = routine.ok_or_else(|| unmodelled("this instruction"))?;
+        Ok(self.routines.entry(key).or_insert(Rc::new(routine)).clone())
+    }
 }
 
-/// Both halves of a VOPD pair read before either writes.
-pub(super) fn vector(site: &Site, dpp: Option<&Dpp>, mode: FloatMode, registers: &mut Registers) -> Result<(), Fault> {
-    let target = &site.target;
-    let results = compute(&site.inst, dpp, target, mode, registers)?;
-    if let Some(partner) = &site.partner {
-        commit(partner, &compute(partner, None, target, mode, registers)?, registers);
+impl Call {
+    fn new(inst: &Inst, routine: Rc<Routine>) -> Self {
+        let info = inst.opcode.info();
+        let origin = |operand| match operand {
+            Operand::Reg(reg) if reg.file != File::Scalar => Origin::Vector(reg),
+            Operand::Reg(reg) if !is_null(reg) => Origin::Scalar(reg),
+            Operand::Const(bits) => Origin::Constant(bits),
+            _ => Origin::Constant(0),
+        };
+        let mut sources = [Origin::Constant(0); STATE + 1];
+        for ((source, row), operand) in sources.iter_mut().zip(info.uses).zip(inst.uses) {
+            *source = if row.accepts == Accepts::Scc { Origin::Scc } else { origin(operand) };
+        }
+        if routine.reads_state() {
+            let old = written(inst).find(|reg| reg.file != File::Scalar);
+            sources[STATE] = if routine.is_scalar() {
+                Origin::Scalar(Reg::EXEC)
+            } else {
+                origin(old.map_or(Operand::None, Operand::Reg))
+            };
+        }
+        let result = |is_mask| {
+            let mut results = inst.defs.iter().zip(info.defs);
+            results.find(|(_, row)| matches!(row.accepts, Accepts::Mask | Accepts::Vcc) == is_mask)?.0.reg()
+        };
+        Self { routine, sources, value: result(false), mask: result(true) }
     }
-    commit(&site.inst, &results, registers);
-    Ok(())
+
+    #[inline(always)]
+    fn fetch<'a>(&self, registers: &'a Registers) -> [Source<'a>; STATE + 1] {
+        let mut sources = [Source::Uniform(0); STATE + 1];
+        for (source, origin) in sources.iter_mut().zip(&self.sources) {
+            *source = match *origin {
+                Origin::Constant(bits) => Source::Uniform(bits),
+                Origin::Vector(reg) => Source::Rows(registers.rows(reg)),
+                Origin::Scalar(reg) => Source::Uniform(registers.scalar(reg)),
+                Origin::Scc => Source::Uniform(registers.scc.into()),
+            };
+        }
+        sources
+    }
+
+    /// Writes the results of a vector instruction.
+    #[inline(always)]
+    fn commit(&self, outputs: &Outputs<'_>, enabled: u64, registers: &mut Registers) {
+        match self.value {
+            Some(reg) if reg.file == File::Scalar => registers.set_scalar(reg, first_lane(outputs)),
+            Some(reg) => registers.set_lanes(reg, enabled, &outputs.value),
+            None => {}
+        }
+        if let Some(reg) = self.mask {
+            registers.set_scalar(reg, outputs.flag.unwrap_or(0) & enabled);
+        }
+    }
 }
 
-/// The results, and the lanes that take them.
-fn compute(
-    inst: &Inst,
-    dpp: Option<&Dpp>,
-    target: &Target,
-    mode: FloatMode,
-    registers: &Registers,
-) -> Result<(VectorResults, u64), Fault> {
-    let (info, exec) = (inst.opcode.info(), registers.exec());
-    let mut uses = [[0; LANES]; 4];
-    let uses = &mut uses[..info.uses.len()];
-    uses.iter_mut().zip(inst.uses).for_each(|(values, operand)| *values = registers.read_lanes(operand));
-
-    let mut enabled = exec;
-    if let Some(dpp) = dpp {
-        let unmoved = uses[0];
-        enabled &= dpp.enabled;
-        for lane in lanes(enabled) {
-            match dpp.sources[lane].filter(|source| exec >> source & 1 != 0) {
-                Some(source) => uses[0][lane] = unmoved[usize::from(source)],
-                None if dpp.bound_control => uses[0][lane] = 0,
-                None => enabled &= !(1 << lane),
-            }
+/// `operand` after a DPP move, and the lanes that take the result.
+fn move_lanes(dpp: &Dpp, operand: Operand, registers: &Registers) -> ([Row; 2], u64) {
+    let (exec, unmoved) = (registers.exec(), [0, 1].map(|dword| registers.row(operand, dword)));
+    let (mut moved, mut enabled) = ([[0; LANES]; 2], exec & dpp.enabled);
+    for lane in lanes(enabled) {
+        match dpp.sources[lane].filter(|source| exec >> source & 1 != 0) {
+            Some(source) => moved.iter_mut().zip(&unmoved).for_each(|(to, from)| to[lane] = from[usize::from(source)]),
+            None if dpp.bound_control => {}
+            None => enabled &= !(1 << lane),
         }
     }
-    let old = written(inst).find(|reg| reg.file != File::Scalar).map_or(&[0; LANES], |reg| &registers.rows(reg)[0]);
-    Ok((wave::vector(inst, target, mode, uses, old).ok_or_else(|| unmodelled("these modifiers"))?, enabled))
+    (moved, enabled)
 }
 
-fn commit(inst: &Inst, (results, enabled): &(VectorResults, u64), registers: &mut Registers) {
-    let info = inst.opcode.info();
-    for (operand, row) in inst.defs.into_iter().zip(info.defs) {
-        let Operand::Reg(reg) = operand else { continue };
-        match (reg.file, row.accepts) {
-            (File::Scalar, Accepts::Mask | Accepts::Vcc) => registers.set_scalar(reg, results.mask & enabled),
-            (File::Scalar, _) => registers.set_scalar(reg, results.value[0]),
-            _ => registers.set_lanes(reg, *enabled, &results.value),
-        }
-    }
-    if info.writes_exec {
-        registers.set_exec(results.mask & enabled);
-    }
-}
-
-/// Carries out an action that only moves values between lanes, into `result`.
-pub(super) fn across_lanes(site: &Site, result: Reg, registers: &mut Registers) -> Result<(), Fault> {
-    let (inst, exec) = (&site.inst, registers.exec());
-    let [first, second, third, ..] = inst.uses;
-    let is_active = |lane: usize| exec >> lane & 1 != 0;
-    let if_active = |operand, lane| if is_active(lane) { registers.read(operand, lane) } else { 0 };
-    let selected_lane = || registers.read(second, 0) as usize % registers.lanes;
-    let addressed_lane =
-        |lane| permute_lane(registers.read(first, lane) + field::OFFSET.get(inst.mods), lane, &site.target);
-    let mut enabled = exec;
-    let values: Lanes = match &site.action {
-        Action::ReadFirstLane => [registers.read(first, lanes(exec).next().unwrap_or(0)); LANES],
-        Action::ReadLane => [registers.read(first, selected_lane()); LANES],
-        Action::WriteLane => {
-            enabled = 1 << selected_lane();
-            registers.read_lanes(first)
-        }
-        &Action::Swap(bit) => {
-            let [mut low, mut high] = inst.defs.map(|operand| registers.read_lanes(operand));
-            if bit != 0 && lanes(exec).any(|lane| !is_active(lane ^ bit)) {
-                return Err(unmodelled("a swap between an active and an inactive lane"));
-            }
-            swap_rows(bit, &mut low, &mut high);
-            written(inst).skip(1).for_each(|reg| registers.set_lanes(reg, exec, &high));
-            low
-        }
-        &Action::PermuteRow(other_row) => {
-            let options = field::OP_SEL.get(inst.mods);
-            array::from_fn(|lane| {
-                let selects = match second {
-                    Operand::Reg(Reg { file: File::Vector, .. }) => own_select(registers.read(second, lane)),
-                    _ => registers.read(third, 0) << 32 | registers.read(second, 0),
-                };
-                let source = select_in_row(selects, other_row, lane);
-                match is_active(source) || options & FETCH_INACTIVE != 0 {
-                    true => registers.read(first, source),
-                    false if options & BOUND_CONTROL != 0 => 0,
-                    false => registers.read(Operand::Reg(result), lane),
-                }
-            })
-        }
-        Action::ExchangeHalves => array::from_fn(|lane| registers.read(first, lane ^ (LANES / 2))),
-        Action::Swizzle(sources) => sources.map(|source| source.map_or(0, |source| if_active(first, source.into()))),
-        Action::Permute => {
-            let mut values = [0; LANES];
-            lanes(exec).for_each(|lane| values[addressed_lane(lane)] = registers.read(second, lane));
-            values
-        }
-        _ if inst.opcode == Opcode::DsBpermuteFiB32 => {
-            array::from_fn(|lane| registers.read(second, addressed_lane(lane)))
-        }
-        _ => array::from_fn(|lane| if_active(second, addressed_lane(lane))),
-    };
-    match result.file {
-        File::Scalar => registers.set_scalar(result, values[0]),
-        _ => registers.set_lanes(result, enabled, &values),
-    }
-    Ok(())
+fn first_lane(Outputs { value: [low, high], .. }: &Outputs<'_>) -> u64 {
+    u64::from(low[0]) | u64::from(high[0]) << 32
 }

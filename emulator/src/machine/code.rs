@@ -35,12 +35,14 @@ impl<'a> Code<'a> {
             .ok_or_else(|| Check::Access.fault("the wave goes on to an address that is misaligned or outside the code"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn site(&self, address: usize) -> Result<&Site, Fault> {
         let slot = self.slot(address)?;
-        if let Some(site) = slot.get() {
-            return Ok(site);
-        }
+        if let Some(site) = slot.get() { Ok(site) } else { self.fill(slot, address) }
+    }
+
+    #[cold]
+    fn fill<'b>(&self, slot: &'b OnceCell<Box<Site>>, address: usize) -> Result<&'b Site, Fault> {
         let (inst, partner, size) = self.decode(address)?;
         let site = Box::new(Site::new(address..address + size, inst, partner, &self.target)?);
         Ok(slot.get_or_init(|| site))

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use wavelift_isa::{Family, Format, Inst, Opcode, Slot, Unit, field};
 
-use super::registers::Span;
+use super::registers::{Sketch, Span};
 use super::site::{Site, operand};
 use crate::error::{Check, Fault};
 
@@ -157,6 +157,10 @@ impl Ticket<'_> {
     fn places(&self) -> impl DoubleEndedIterator<Item = (Queue, u64)> {
         self.site.queues.iter().copied().zip(self.numbers)
     }
+
+    fn is_under_way(&self, over: &[u64; Queue::ALL.len()]) -> bool {
+        self.places().any(|(queue, number)| over[queue as usize] < number)
+    }
 }
 
 #[derive(Debug)]
@@ -166,8 +170,10 @@ pub(super) struct Counters<'a> {
     issued: [u64; Queue::ALL.len()],
     /// By queue, how many of the first of them are sure to be over.
     over: [u64; Queue::ALL.len()],
-    /// By register, the last load into it.
-    loads: Vec<Option<Ticket<'a>>>,
+    /// The loads that may be under way, oldest first, each with the registers of its result.
+    loads: Vec<(Ticket<'a>, Sketch)>,
+    /// The registers of all their results.
+    awaited: Sketch,
     /// The exports that may not have read their operands and EXEC yet.
     exports: Vec<Ticket<'a>>,
     /// By counter, the modelled cycle at which each instruction that it counts ends, soonest first.
@@ -180,7 +186,8 @@ impl<'a> Counters<'a> {
             family,
             issued: [0; _],
             over: [0; _],
-            loads: vec![None; Span::NUMBERS],
+            loads: Vec::new(),
+            awaited: Sketch::default(),
             exports: Vec::new(),
             endings: Default::default(),
         }
@@ -197,21 +204,36 @@ impl<'a> Counters<'a> {
     }
 
     /// Fails if `site` touches a register that a load may still write.
+    #[inline]
     pub(super) fn check(&self, site: &Site) -> Result<(), Fault> {
-        if self.issued == self.over {
-            return Ok(());
+        if self.awaited.meets(site.touched) || !self.exports.is_empty() { self.check_closely(site) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn check_closely(&self, site: &Site) -> Result<(), Fault> {
+        let is_touched = |result| site.reads_any(result) || site.writes_any(result);
+        if self.loads.iter().any(|(load, result)| result.meets(site.touched) && is_touched(load.site.writes[0])) {
+            self.check_loads(site)?;
         }
+        self.check_exports(site)
+    }
+
+    fn check_loads(&self, site: &Site) -> Result<(), Fault> {
         let reads = site.reads.iter().map(|span| (span, "reads"));
         for (index, (span, verb)) in reads.chain(site.writes.iter().map(|span| (span, "overwrites"))).enumerate() {
-            for load in self.loads[span.numbers()].iter().flatten() {
-                let Some(wait) = self.missing_wait(load) else { continue };
+            for load in span.numbers().filter_map(|number| self.last_load(number)) {
                 if site.queues == load.site.queues && self.write_in_order(site.queues) && site.writes_on_return(index) {
                     continue;
                 }
+                let Some(wait) = self.missing_wait(load) else { continue };
                 let cause = format!("{verb} {span} while {} may still write it: `{wait}` is missing", load.site);
                 return Err(Check::MissingWait.fault(cause));
             }
         }
+        Ok(())
+    }
+
+    fn check_exports(&self, site: &Site) -> Result<(), Fault> {
         for export in &self.exports {
             let span = site
                 .writes
@@ -225,9 +247,14 @@ impl<'a> Counters<'a> {
         Ok(())
     }
 
+    /// The last load into the register with this number, if it may be under way.
+    fn last_load(&self, number: usize) -> Option<&Ticket<'a>> {
+        self.loads.iter().map(|(load, _)| load).rfind(|load| load.site.writes[0].numbers().contains(&number))
+    }
+
     /// Fails if a load may still write a register, or an export read one.
     pub(super) fn check_settled(&self) -> Result<(), Fault> {
-        let mut tickets = self.loads.iter().flatten().chain(&self.exports);
+        let mut tickets = self.loads.iter().rev().map(|(load, _)| load).chain(&self.exports);
         let Some((ticket, wait)) = tickets.find_map(|ticket| Some((ticket, self.missing_wait(ticket)?))) else {
             return Ok(());
         };
@@ -248,33 +275,51 @@ impl<'a> Counters<'a> {
     }
 
     /// Counts a memory instruction that issues at cycle `now` and takes `latency`. Returns when it can issue.
+    #[inline(never)]
     pub(super) fn issue(&mut self, site: &'a Site, mut now: u64, latency: u64) -> u64 {
         for &queue in site.queues {
             let counter = queue.counter(self.family);
             let limit = counter.limit(self.family);
             now = self.drain(counter, limit - 1, now);
             let endings = &mut self.endings[counter as usize];
-            endings.insert(endings.partition_point(|&ending| ending <= now + latency), now + latency);
+            match endings.back() {
+                Some(&last) if last > now + latency => {
+                    endings.insert(endings.partition_point(|&ending| ending <= now + latency), now + latency);
+                }
+                _ => endings.push_back(now + latency),
+            }
             self.issued[queue as usize] += 1;
             self.retire(queue, limit);
         }
-        if !site.queues.is_empty() {
-            let ticket = self.ticket(site);
-            self.loads[site.writes[0].numbers()].fill(Some(ticket));
-            if site.inst.opcode.info().format == Format::Exp {
-                let over = self.over;
-                self.exports.retain(|export| export.places().any(|(queue, number)| over[queue as usize] < number));
-                self.exports.push(ticket);
-            }
+        // A full counter ends the oldest loads without a wait.
+        if self.loads.len() == self.loads.capacity() {
+            self.forget_finished();
+        }
+        let (ticket, result) = (self.ticket(site), Sketch::of(&site.writes[..1]));
+        if site.writes[0] != Span::default() {
+            self.loads.push((ticket, result));
+            self.awaited |= result;
+        }
+        if site.info.format == Format::Exp {
+            self.exports.retain(|export| export.is_under_way(&self.over));
+            self.exports.push(ticket);
         }
         now
     }
 
+    fn forget_finished(&mut self) {
+        self.loads.retain(|(load, _)| load.is_under_way(&self.over));
+        self.awaited = Sketch::default();
+        self.loads.iter().for_each(|&(_, result)| self.awaited |= result);
+    }
+
     /// Waits from cycle `now`. Returns the cycle at which the wait is over.
+    #[inline(never)]
     pub(super) fn wait(&mut self, Counts(counts): Counts, now: u64) -> u64 {
         for queue in Queue::ALL {
             self.retire(queue, counts[queue.counter(self.family) as usize]);
         }
+        self.forget_finished();
         Counter::ALL.into_iter().zip(counts).fold(now, |now, (counter, count)| self.drain(counter, count, now))
     }
 
@@ -288,7 +333,6 @@ impl<'a> Counters<'a> {
 
     fn drain(&mut self, counter: Counter, count: u64, now: u64) -> u64 {
         let endings = &mut self.endings[counter as usize];
-        let excess = endings.len().saturating_sub(count as usize);
-        endings.drain(..excess).fold(now, u64::max)
+        (count as usize..endings.len()).filter_map(|_| endings.pop_front()).fold(now, u64::max)
     }
 }

@@ -1,6 +1,6 @@
 //! The cycle model: one wave alone on its SIMD, issuing in order. `docs/emulator.md` gives the figures' sources.
 
-use wavelift_isa::{Family, Unit};
+use wavelift_isa::{Family, Info, Target, Unit};
 
 use super::action::Action;
 use super::counters::Counters;
@@ -18,6 +18,30 @@ const SCALAR_MEMORY_LATENCY: u64 = 20;
 const LDS_LATENCY: u64 = 20;
 const VECTOR_MEMORY_LATENCY: u64 = 320;
 
+/// The cycles in which an instruction issues.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Cost {
+    own: u64,
+    /// Those of an instruction of its unit that runs at full rate.
+    turn: u64,
+}
+
+impl Cost {
+    pub(super) fn of(info: &Info, action: &Action, target: &Target) -> Self {
+        let turn = match target.family() {
+            Family::Gfx9 => GFX9_TURN,
+            _ if info.reads_exec && info.unit != Unit::Salu => (target.wave_size() / SIMD_LANES).into(),
+            _ => 1,
+        };
+        let turns = match *action {
+            Action::Matrix(_) | Action::Wait(_) => 1,
+            Action::Idle(states) => states.into(),
+            _ => u64::from(info.cost).div_ceil(GFX9_TURN),
+        };
+        Self { own: turns * turn, turn }
+    }
+}
+
 /// A wave's time.
 #[derive(Debug, Default)]
 pub(super) struct Clock {
@@ -31,6 +55,7 @@ impl Clock {
     }
 
     /// Moves past the issue of `site`, which it counts in `counters` and `stats`.
+    #[inline(always)]
     pub(super) fn issue<'a>(&mut self, site: &'a Site, counters: &mut Counters<'a>, stats: &mut Stats) {
         let (count, latency) = match site.unit {
             Unit::Salu | Unit::Control => (&mut stats.scalar_alu, 0),
@@ -42,41 +67,29 @@ impl Clock {
         };
         *count += 1;
 
-        let (start, turns) = match site.action {
+        let start = match site.action {
             Action::Matrix(ref matrix) => {
                 let start = self.now.max(self.matrix_pipe_free);
                 self.matrix_pipe_free = start + PASS * u64::from(matrix.passes);
-                (start, 1)
+                start
             }
-            Action::Wait(counts) => (counters.wait(counts, self.now), 1),
-            Action::Idle(states) => (counters.issue(site, self.now, latency), states.into()),
-            _ => (counters.issue(site, self.now, latency), u64::from(site.inst.opcode.info().cost).div_ceil(GFX9_TURN)),
+            Action::Wait(counts) => counters.wait(counts, self.now),
+            _ if site.queues.is_empty() => self.now,
+            _ => counters.issue(site, self.now, latency),
         };
-        let cost = turns * turn(site);
         *if site.unit == Unit::Matrix { &mut stats.matrix_stall_cycles } else { &mut stats.memory_stall_cycles } +=
             start - self.now;
         stats.instructions += 1;
-        self.advance(start - self.now + cost, stats);
+        self.advance(start - self.now + site.cost.own, stats);
     }
 
     /// Refills the instruction buffer after a branch that has issued.
     pub(super) fn jump(&mut self, site: &Site, stats: &mut Stats) {
-        self.advance(TAKEN_BRANCH - turn(site), stats);
+        self.advance(TAKEN_BRANCH - site.cost.turn, stats);
     }
 
     fn advance(&mut self, cycles: u64, stats: &mut Stats) {
         self.now += cycles;
         stats.cycles += cycles;
-    }
-}
-
-/// The cycles in which an instruction of full rate issues.
-fn turn(site: &Site) -> u64 {
-    match site.target.family() {
-        Family::Gfx9 => GFX9_TURN,
-        _ if site.inst.opcode.info().reads_exec && site.unit != Unit::Salu => {
-            (site.target.wave_size() / SIMD_LANES).into()
-        }
-        _ => 1,
     }
 }

@@ -38,6 +38,7 @@ const SA_SDST: Depctr = Depctr("sa_sdst", 0x0001);
 pub(super) struct Errata<'a> {
     /// The VALU instructions whose VGPRs may be under way, newest first, each with the value of `exec_writes` then.
     valus: VecDeque<(&'a Site, u64)>,
+    valus_since_transcendental: usize,
     /// How often the scalar unit has written EXEC.
     exec_writes: u64,
     /// The last VALU instruction, and the last one that was no `v_nop`.
@@ -51,11 +52,14 @@ pub(super) struct Errata<'a> {
 
 impl<'a> Errata<'a> {
     /// Checks `site` against the instructions before it, then adds it to them.
+    #[inline(always)]
     pub(super) fn admit(&mut self, site: &'a Site, target: &Target) -> Result<(), Fault> {
         let gfx11_wave64 = target.family() == Family::Gfx11 && target.wave_size() == 64;
         if site.unit.is_vector_alu() {
-            self.check_neighbour(site)?;
-            if target.has(Feature::HasTransUseHazard) {
+            if site.kind == Kind::Permlane || site.unit == Unit::Matrix {
+                self.check_neighbour(site)?;
+            }
+            if self.valus_since_transcendental <= TRANS_USE_VALUS && target.has(Feature::HasTransUseHazard) {
                 self.check_trans_use(site)?;
             }
             if gfx11_wave64 {
@@ -77,6 +81,9 @@ impl<'a> Errata<'a> {
             _ if site.unit.is_vector_alu() => {
                 self.valus.truncate(REACH - 1);
                 self.valus.push_front((site, self.exec_writes));
+                let is_transcendental = site.unit == Unit::Transcendental;
+                self.valus_since_transcendental =
+                    if is_transcendental { 0 } else { self.valus_since_transcendental + 1 };
                 self.last_valu = Some(site);
                 self.last_work = self.last_valu.filter(|_| site.inst.opcode != Opcode::VNop).or(self.last_work);
             }
@@ -86,6 +93,7 @@ impl<'a> Errata<'a> {
     }
 
     /// The hazards that any VALU instruction in between cures.
+    #[inline(never)]
     fn check_neighbour(&self, site: &Site) -> Result<(), Fault> {
         let compares_into_exec =
             |first: &&Site| first.inst.opcode.info().format == Format::Vopc && first.writes_any(Span::EXEC);
@@ -103,6 +111,7 @@ impl<'a> Errata<'a> {
         }
     }
 
+    #[inline(never)]
     fn check_trans_use(&self, site: &Site) -> Result<(), Fault> {
         let window = self.valus.iter().take(TRANS_USE_VALUS + 1).map(|&(first, _)| first);
         let mut transcendentals = window.filter(|first| first.unit == Unit::Transcendental).take(TRANS_USE_TRANS + 1);
@@ -113,7 +122,11 @@ impl<'a> Errata<'a> {
     }
 
     /// Two operands were written, each by its last writer, on either side of the last write of EXEC before the later.
+    #[inline(never)]
     fn check_partial_forwarding(&self, site: &Site) -> Result<(), Fault> {
+        if self.valus.back().is_none_or(|&(_, exec_writes)| exec_writes == self.exec_writes) {
+            return Ok(());
+        }
         let writer = |index| self.valus.iter().position(|(first, _)| feeds_vgpr(first, site, index));
         let Some(later) = (0..site.reads.len()).filter_map(writer).min() else { return Ok(()) };
         let is_earlier = |&earlier: &usize| {
@@ -131,14 +144,14 @@ impl<'a> Errata<'a> {
     /// GFX12 any read exposes the pair for good. On GFX11 only a lane mask does, until the VALU reads another scalar.
     fn admit_sgprs(&mut self, site: &'a Site, family: Family) -> Result<(), Fault> {
         let valu = site.unit.is_vector_alu();
-        if matches!(site.unit, Unit::Smem | Unit::Vmem) && site.inst.opcode.info().format != Format::Flat {
+        if matches!(site.unit, Unit::Smem | Unit::Vmem) && site.info.format != Format::Flat {
             self.unsafe_writes.clear();
         }
-        if !valu && !matches!(site.unit, Unit::Salu | Unit::Control) {
+        let has_no_sgprs = site.sgpr_bits == [0; 2] && family == Family::Gfx12;
+        if has_no_sgprs || !valu && !matches!(site.unit, Unit::Salu | Unit::Control) {
             return Ok(());
         }
-        let bits = |spans: &[Span]| spans.iter().fold(0, |bits, span| bits | span.sgpr_bits());
-        let (read, written, vcc) = (bits(&site.reads), bits(&site.writes), Span::VCC.sgpr_bits());
+        let ([read, written], vcc) = (site.sgpr_bits, Span::VCC.sgpr_bits());
         if !valu {
             // The scalar unit waits for the VALU's writes by itself.
             let waited = |counter| read & if counter == VA_VCC { vcc } else { !vcc } != 0;
@@ -179,6 +192,10 @@ impl<'a> Errata<'a> {
 
 /// Whether `first` writes the VGPR, or the half of one, that is entry `index` of what `second` reads.
 fn feeds_vgpr(first: &Site, second: &Site, index: usize) -> bool {
+    let span = second.reads[index];
+    if span.is_scalar() || !first.writes_any(span) {
+        return false;
+    }
     let half = |site: &Site, kind: Option<ValueKind>, bit: usize| {
         matches!(kind, Some(ValueKind::Int16 | ValueKind::Float16))
             .then(|| field::OP_SEL.get(site.inst.mods) >> bit & 1)
@@ -187,8 +204,7 @@ fn feeds_vgpr(first: &Site, second: &Site, index: usize) -> bool {
     let row = second.inst.opcode.info().uses.get(index);
     let read =
         half(second, row.map(|row| row.kind), if row.is_some_and(|row| row.tied) { OP_SEL_RESULT } else { index });
-    let span = second.reads[index];
-    !span.is_scalar() && first.writes_any(span) && written.zip(read).is_none_or(|(written, read)| written == read)
+    written.zip(read).is_none_or(|(written, read)| written == read)
 }
 
 fn lane_mask_read(site: &Site) -> u128 {

@@ -62,10 +62,9 @@ impl Graphics<'_> {
                 _ => return Err(unmodelled("this instruction")),
             };
             let clamps = info.takes(field::CLAMP) && field::CLAMP.is_set(inst.mods);
-            results[lane] =
-                if clamps { if result > 0.0 { result.min(1.0) } else { 0.0 } } else { result }.to_bits().into();
+            results[lane] = if clamps { if result > 0.0 { result.min(1.0) } else { 0.0 } } else { result }.to_bits();
         }
-        registers.set_lanes(inst.defs[0].reg().ok_or_else(|| unmodelled("this result"))?, written, &results);
+        registers.set_lanes(inst.defs[0].reg().ok_or_else(|| unmodelled("this result"))?, written, &[&results]);
         Ok(())
     }
 

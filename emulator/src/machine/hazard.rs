@@ -9,7 +9,7 @@ use wavelift_isa::{Feature, Opcode, Setting, Target, Unit};
 
 use super::action::Action;
 use super::matrix::{Matrix, Pipe};
-use super::registers::Span;
+use super::registers::{Sketch, Span};
 use super::site::{Kind, Site};
 use crate::error::{Check, Fault};
 
@@ -49,28 +49,65 @@ const ACCUMULATOR_OVERWRITTEN: &str = "a matrix instruction's accumulator is ove
 const FMA_AFTER_DOUBLES: Hazard = Hazard("an FMA of f64 follows a matrix product of f64", 2);
 const WRITE_HIDDEN_BY_DOUBLES: Hazard = Hazard("memory reads a VGPR that was written just before a product of f64", 2);
 
-/// The instructions that a wave ran lately, newest first, each with the wait state at which it was over.
+/// What it takes for [`between`] to find a hazard, so that most pairs of instructions need no closer look.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Exposure {
+    /// Whether it may have a hazard behind an instruction that leaves nothing unsafe.
+    is_wary: bool,
+    /// The registers that it names, and EXEC if it goes to vector memory.
+    needs: Sketch,
+    /// The registers that are unsafe behind it even for an instruction that is not wary.
+    leaves: Sketch,
+}
+
+impl Exposure {
+    pub(super) fn of(site: &Site) -> Self {
+        let is_valu = matches!(site.unit, Unit::Valu | Unit::Transcendental);
+        let is_late = site.writes_part || site.unit == Unit::Transcendental || site.kind == Kind::Dot;
+        let results = site.writes.iter().filter(|span| is_valu && (is_late || span.is_scalar()));
+        let mut needs = site.touched;
+        needs |= Sketch::of((site.unit == Unit::Vmem).then_some(&Span::EXEC));
+        Self {
+            is_wary: site.kind != Kind::Plain || site.is_dpp() || site.unit == Unit::Matrix || site.info.loads_to_lds(),
+            needs,
+            leaves: Sketch::of(results.chain([&site.wide_store_data])),
+        }
+    }
+}
+
+/// The instructions that a wave ran lately, each with the wait state at which it was over.
 #[derive(Debug, Default)]
 pub(super) struct History<'a> {
     now: u64,
-    recent: VecDeque<(&'a Site, u64)>,
+    /// Each takes a wait state or more, so these are all that are in reach.
+    recent: [Option<(&'a Site, u64)>; REACH as usize],
+    /// What each of them leaves unsafe.
+    left: [Sketch; REACH as usize],
+    /// The place of the next one in both, which go round.
+    next: usize,
+    /// Newest first.
     recent_matrix: VecDeque<(&'a Site, &'a Matrix, u64)>,
 }
 
 impl<'a> History<'a> {
     /// Checks `site` against the instructions before it, then adds it to them.
+    #[inline(always)]
     pub(super) fn admit(&mut self, site: &'a Site, target: &Target) -> Result<(), Fault> {
         let now = self.now;
-        while self.recent.pop_back_if(|(_, over)| now - *over >= REACH).is_some() {}
         while self.recent_matrix.pop_back_if(|(.., over)| now - *over >= MATRIX_REACH).is_some() {}
 
         if site.unit.is_vector_alu() || matches!(site.unit, Unit::Vmem | Unit::Lds) {
-            for &(earlier, over) in &self.recent {
-                between(earlier, site, target, |hazard| self.require(hazard, earlier, over))?;
+            let Exposure { is_wary, needs, .. } = site.exposure;
+            let mut left = Sketch::default();
+            self.left.iter().for_each(|&own| left |= own);
+            if is_wary || left.meets(needs) {
+                self.check_recent(site, target)?;
             }
-            self.check_matrix(site, target)?;
+            if !self.recent_matrix.is_empty() {
+                self.check_matrix(site, target)?;
+            }
         } else if site.kind == Kind::Relative || matches!(site.action, Action::GetMode(_) | Action::SetMode(..)) {
-            for &(earlier, over) in &self.recent {
+            for (earlier, over) in self.recent() {
                 between_scalars(earlier, site).map_or(Ok(()), |hazard| self.require(hazard, earlier, over))?;
             }
         }
@@ -79,11 +116,27 @@ impl<'a> History<'a> {
         }
 
         self.now += u64::from(site.wait_states());
-        self.recent.push_front((site, self.now));
+        (self.recent[self.next], self.left[self.next]) = (Some((site, self.now)), site.exposure.leaves);
+        self.next = if self.next + 1 == self.recent.len() { 0 } else { self.next + 1 };
         if let Some(matrix) = site.matrix() {
             self.recent_matrix.push_front((site, matrix, self.now));
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn check_recent(&self, site: &Site, target: &Target) -> Result<(), Fault> {
+        let Exposure { is_wary, needs, .. } = site.exposure;
+        for (earlier, over) in self.recent().filter(|(earlier, _)| is_wary || earlier.exposure.leaves.meets(needs)) {
+            between(earlier, site, target, |hazard| self.require(hazard, earlier, over))?;
+        }
+        Ok(())
+    }
+
+    /// The instructions in reach, newest first.
+    fn recent(&self) -> impl Iterator<Item = (&'a Site, u64)> {
+        let (newer, older) = self.recent.split_at(self.next);
+        older.iter().chain(newer).rev().flatten().copied().filter(|(_, over)| self.now - over < REACH)
     }
 
     fn require(&self, Hazard(name, needed): Hazard, earlier: &Site, over: u64) -> Result<(), Fault> {
@@ -96,8 +149,12 @@ impl<'a> History<'a> {
     }
 
     /// The matrix pipe finishes in order, so only the last instruction to write an operand counts.
+    #[inline(never)]
     fn check_matrix(&self, site: &Site, target: &Target) -> Result<(), Fault> {
-        let writer = |span: Span| self.recent_matrix.iter().find(|(earlier, ..)| earlier.writes_any(span));
+        if !self.recent_matrix.iter().any(|(earlier, ..)| earlier.touched.meets(site.touched)) {
+            return if site.unit == Unit::Matrix { Ok(()) } else { self.check_doubles(site, target) };
+        }
+        let writer = |span: Span| self.recent_matrix.iter().find(|(earlier, ..)| earlier.writes[0].overlaps(span));
         for (index, &span) in site.reads.iter().enumerate() {
             let Some(&(earlier, first, over)) = writer(span) else { continue };
             let hazard = match site.matrix().filter(|second| index == second.product.addend_index()) {
@@ -133,19 +190,20 @@ impl<'a> History<'a> {
         if matches!(site.inst.opcode, Opcode::VFmaF64 | Opcode::VFmacF64) {
             return self.require(FMA_AFTER_DOUBLES, product, over);
         }
-        let is_hidden = |(earlier, own): &&(&Site, u64)| {
+        let is_hidden = |(earlier, own): &(&Site, u64)| {
             let feeds = |span: &Span| !span.is_scalar() && earlier.writes_any(*span);
             *own < over && earlier.unit.is_vector_alu() && site.reads.iter().any(feeds)
         };
         let is_exposed = target.has(Feature::HasDgemmIssueBug) && !site.unit.is_vector_alu();
-        let hidden = self.recent.iter().filter(|_| is_exposed).find(is_hidden);
-        hidden.map_or(Ok(()), |&(earlier, own)| self.require(WRITE_HIDDEN_BY_DOUBLES, earlier, own))
+        let hidden = self.recent().filter(|_| is_exposed).find(is_hidden);
+        hidden.map_or(Ok(()), |(earlier, own)| self.require(WRITE_HIDDEN_BY_DOUBLES, earlier, own))
     }
 
     /// With XNACK, adjacent memory instructions of one kind are replayed together after a page fault, so none may
     /// overwrite what another reads.
+    #[inline(never)]
     fn check_clause(&self, site: &Site) -> Result<(), Fault> {
-        let clause = || self.recent.iter().map(|&(earlier, _)| earlier).take_while(|earlier| earlier.unit == site.unit);
+        let clause = || self.recent().map(|(earlier, _)| earlier).take_while(|earlier| earlier.unit == site.unit);
         let Some(load) = clause().find(|earlier| earlier.writes[0] != Span::default()) else { return Ok(()) };
         if site.stores() {
             return self.require(Hazard("a store follows a load in one XNACK clause", 1), load, self.now);
@@ -170,6 +228,7 @@ fn between_scalars(first: &Site, second: &Site) -> Option<Hazard> {
 }
 
 /// Calls `require` for each hazard from `first` to the vector instruction `second`, but for a matrix result's.
+/// [`Exposure::of`] must allow for each.
 fn between(
     first: &Site,
     second: &Site,
@@ -181,7 +240,7 @@ fn between(
     let reads_vector = second.reads.iter().any(|span| !span.is_scalar() && feeds(span));
     let overwrites = second.writes.iter().any(|span| !span.is_scalar() && feeds(span));
     let valu = second.unit.is_vector_alu();
-    when(second.inst.opcode.info().loads_to_lds() && first.unit == Unit::Salu && feeds(&Span::M0), FILL_READS_M0)?;
+    when(second.info.loads_to_lds() && first.unit == Unit::Salu && feeds(&Span::M0), FILL_READS_M0)?;
     // From gfx942 on, VALU instructions overlap more closely, and fewer of their results are forwarded.
     let overlaps = valu && target.has(Feature::HasForwardingHazards);
 

@@ -20,8 +20,8 @@ pub(super) struct Lds {
 }
 
 impl Lds {
-    pub(super) fn new(bytes: Vec<u8>, family: Family) -> Self {
-        Self { bytes, family, unsettled: HashMap::new(), watch: Watch::default() }
+    pub(super) fn new(bytes: Vec<u8>, family: Family, watch: Watch) -> Self {
+        Self { bytes, family, unsettled: HashMap::new(), watch }
     }
 
     #[inline]
@@ -46,6 +46,17 @@ impl Lds {
         let range = within("LDS", self.bytes.len(), offset, size)?;
         self.watch.note(by, range.clone(), true);
         Ok(&mut self.bytes[range])
+    }
+
+    /// Its bytes and their watch, unless a read has to be checked against writes that are under way.
+    pub(super) fn settled(&mut self) -> Option<(&mut [u8], &mut Watch)> {
+        self.unsettled.is_empty().then_some((&mut self.bytes, &mut self.watch))
+    }
+
+    /// Starts the next workgroup with these bytes.
+    pub(super) fn reset(&mut self, bytes: &[u8]) {
+        self.bytes.copy_from_slice(bytes);
+        self.unsettled.clear();
     }
 
     /// Notes the writes that are still under way as a barrier opens.

@@ -2,6 +2,7 @@
 //! instruction.
 
 mod access;
+mod across;
 mod action;
 mod alu;
 mod code;
@@ -25,8 +26,10 @@ mod wave;
 
 use std::fmt;
 
+use multiversion::multiversion;
 use wavelift_isa::{Inst, Target};
 
+use self::alu::Alu;
 use self::code::Code;
 use self::descriptor::Descriptor;
 use self::image::{Image, Kernel, target_of};
@@ -44,11 +47,23 @@ pub use self::shader::ShaderObject;
 /// The instructions that a wave runs before the next has its turn, so that one which spins on another's write ends.
 const TURN_INSTRUCTIONS: u64 = 10_000;
 
-/// The order in which the waves of a workgroup run.
-#[derive(Clone, Copy)]
-enum Turns {
-    FirstToLast,
-    LastToFirst,
+/// What a run of a launch is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    /// The results, and whether the waves may conflict on LDS.
+    Results,
+    /// The results with the waves of each workgroup in the opposite order.
+    OtherOrder,
+    /// The instructions that conflict.
+    Conflict,
+}
+
+/// What a run has shown.
+struct Findings {
+    outcome: Outcome,
+    /// Whether the waves may conflict, and nothing else lets their order show.
+    may_race: bool,
+    conflict: Option<Stop>,
 }
 
 /// A loaded code object, from any compiler. It can be launched many times, and from several threads.
@@ -57,6 +72,9 @@ pub struct CodeObject {
     image: Image,
     target: Target,
 }
+
+/// What is called before each instruction.
+type Observer<'a, 'b> = Option<&'a mut (dyn FnMut(Step<'_>) + 'b)>;
 
 /// An instruction that a wave is about to run.
 #[derive(Clone, Copy, Debug)]
@@ -110,26 +128,24 @@ impl CodeObject {
 
     /// Runs a launch to its end, or to the first failed check.
     pub fn run(&self, launch: &Launch) -> Result<Outcome> {
-        self.trace(launch, &mut |_| {})
+        self.observe(launch, None)
     }
 
     /// As [`run`](Self::run), and calls `observer` before each instruction.
     pub fn trace(&self, launch: &Launch, observer: &mut dyn FnMut(Step<'_>)) -> Result<Outcome> {
-        let (outcome, conflict) = self.dispatch(launch, Turns::FirstToLast, observer)?;
-        let Some(conflict) = conflict else { return Ok(outcome) };
-        match self.dispatch(launch, Turns::LastToFirst, &mut |_| {}) {
-            Ok((other, _)) if other.buffers == outcome.buffers => Ok(outcome),
-            _ => Err(conflict.into()),
-        }
+        self.observe(launch, Some(observer))
     }
 
-    /// Also gives a conflict on LDS, if there is one and nothing else lets the order of the waves show.
-    fn dispatch(
-        &self,
-        launch: &Launch,
-        turns: Turns,
-        observer: &mut dyn FnMut(Step<'_>),
-    ) -> Result<(Outcome, Option<Stop>)> {
+    fn observe(&self, launch: &Launch, observer: Observer<'_, '_>) -> Result<Outcome> {
+        let Findings { outcome, may_race, .. } = self.dispatch(launch, Purpose::Results, observer)?;
+        let agrees = |other: Findings| other.outcome.buffers == outcome.buffers;
+        if !may_race || self.dispatch(launch, Purpose::OtherOrder, None).is_ok_and(agrees) {
+            return Ok(outcome);
+        }
+        self.dispatch(launch, Purpose::Conflict, None)?.conflict.map_or(Ok(outcome), |conflict| Err(conflict.into()))
+    }
+
+    fn dispatch(&self, launch: &Launch, purpose: Purpose, mut observer: Observer<'_, '_>) -> Result<Findings> {
         let kernel = self.kernel(&launch.kernel)?;
         let descriptor = Descriptor::read(&self.image.bytes, kernel.descriptor, self.target)?;
         let (target, lanes) = (descriptor.target, descriptor.target.wave_size());
@@ -144,40 +160,55 @@ impl CodeObject {
         let image_base = self.image.map(&mut memory);
         let mut dispatch = Dispatch::new(launch, &signature, &target, memory)?;
         let user_sgprs = descriptor.user_sgprs(&dispatch)?;
-        let lds = garbage_bytes(dispatch.lds_bytes as usize);
+        let garbage = garbage_bytes(dispatch.lds_bytes as usize);
         let scratch = Scratch::new(dispatch.scratch_bytes, lanes as usize);
+        let wave_count = launch.workgroup_size().div_ceil(lanes);
+        let watch = match purpose {
+            Purpose::Results if wave_count > 1 => Watch::roughly(garbage.len()),
+            Purpose::Conflict => Watch::exactly(garbage.len()),
+            _ => Watch::default(),
+        };
+        let (mut lds, mut alu) = (Lds::new(garbage.clone(), target.family(), watch), Alu::default());
 
-        let (mut stats, mut conflict, mut shows_order) = (Stats::default(), None, false);
+        let (mut stats, mut conflict) = (Stats::default(), None);
         for workgroup in launch.workgroups() {
             let start = |number| descriptor.start(launch, &user_sgprs, workgroup, number);
-            let numbers = 0..launch.workgroup_size().div_ceil(lanes);
-            let mut waves: Vec<_> = numbers.map(|n| Wave::new(n, &descriptor, start(n), scratch.for_wave(n))).collect();
+            let mut waves: Vec<_> =
+                (0..wave_count).map(|n| Wave::new(n, &descriptor, start(n), scratch.for_wave(n))).collect();
+            if purpose == Purpose::OtherOrder {
+                waves.reverse();
+            }
             stats.waves += waves.len() as u64;
+            lds.reset(&garbage);
             let mut shared = Shared {
                 target,
                 image_base,
                 memory: &mut dispatch.memory,
-                lds: Lds::new(lds.clone(), target.family()),
+                lds: &mut lds,
+                alu: &mut alu,
                 stats: &mut stats,
                 graphics: Default::default(),
-                shows_order,
             };
-            match turns {
-                Turns::FirstToLast if waves.len() > 1 && conflict.is_none() => shared.lds.watch = Watch::new(lds.len()),
-                Turns::FirstToLast => {}
-                Turns::LastToFirst => waves.reverse(),
-            }
-            run_workgroup(&code, workgroup, &mut waves, &mut shared, launch.instruction_limit, observer)?;
-            shows_order = shared.shows_order;
-            conflict = conflict.or(shared.lds.watch.conflict.map(|found| Stop {
+            run_workgroup(
+                &code,
+                workgroup,
+                &mut waves,
+                &mut shared,
+                launch.instruction_limit,
+                observer.as_deref_mut(),
+            )?;
+            conflict = lds.watch.conflict().map(|found| Stop {
                 fault: found.fault(),
                 address: Some(found.later.address as u64),
                 instruction: code.text(found.later.address),
                 workgroup,
                 wave: found.later.wave,
-            }));
+            });
+            if conflict.is_some() {
+                break;
+            }
         }
-        Ok((dispatch.finish(stats), conflict.filter(|_| !shows_order)))
+        Ok(Findings { outcome: dispatch.finish(stats), may_race: lds.watch.may_race(), conflict })
     }
 
     fn kernel(&self, name: &str) -> Result<&Kernel> {
@@ -189,13 +220,15 @@ impl CodeObject {
     }
 }
 
+/// It is built for each kind of host, with what most instructions go through inlined.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 fn run_workgroup<'a>(
     code: &'a Code<'_>,
     workgroup: [u32; 3],
     waves: &mut [Wave<'a>],
     shared: &mut Shared<'_>,
     limit: u64,
-    observer: &mut dyn FnMut(Step<'_>),
+    mut observer: Observer<'_, '_>,
 ) -> Result<()> {
     let last = shared.stats.instructions.saturating_add(limit);
     let any = |waves: &[Wave<'_>], state| waves.iter().position(|wave| wave.state == state);
@@ -219,9 +252,11 @@ fn run_workgroup<'a>(
                 if shared.stats.instructions >= last {
                     return Err(stop(endless(limit, waiting)));
                 }
-                let (exec, inst, partner, target) =
-                    (wave.registers.exec(), &site.inst, site.partner.as_ref(), &site.target);
-                observer(Step { workgroup, wave: number, address: address as u64, exec, inst, partner, target });
+                if let Some(observer) = &mut observer {
+                    let (exec, inst, partner, target) =
+                        (wave.registers.exec(), &site.inst, site.partner.as_ref(), &site.target);
+                    observer(Step { workgroup, wave: number, address: address as u64, exec, inst, partner, target });
+                }
                 wave.step(site, shared).and_then(|()| wave.reach_epilogue(Some(site), shared)).map_err(stop)?;
                 if wave.state == State::Running {
                     code.slot(wave.next).map_err(stop)?;

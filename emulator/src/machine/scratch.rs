@@ -67,6 +67,12 @@ impl Scratch {
         Ok(&mut self.bytes[range])
     }
 
+    /// Every lane's bytes, and how many each has.
+    pub(super) fn whole(&mut self) -> (&mut [u8], usize) {
+        let per_lane = self.bytes.len() / self.lanes;
+        (&mut self.bytes, per_lane)
+    }
+
     fn range(&self, lane: usize, offset: u64, size: usize) -> Result<Range<usize>, Fault> {
         let per_lane = self.bytes.len() / self.lanes;
         within("scratch", per_lane, offset, size)

@@ -95,11 +95,11 @@ impl ShaderObject {
             code: entry.code.clone(),
             exports: Vec::new(),
         };
-        let lds = Lds::new(garbage_bytes(lds_bytes as usize), target.family());
-        let mut shared =
-            Shared { target, image_base, memory: &mut memory, lds, stats: &mut stats, graphics, shows_order: false };
+        let lds = &mut Lds::new(garbage_bytes(lds_bytes as usize), target.family(), Default::default());
+        let alu = &mut Default::default();
+        let mut shared = Shared { target, image_base, memory: &mut memory, lds, alu, stats: &mut stats, graphics };
         waves[0].reach_epilogue(None, &shared).map_err(|fault| Error::Launch(fault.cause.into()))?;
-        run_workgroup(&code, [0; 3], &mut waves, &mut shared, launch.instruction_limit, observer)?;
+        run_workgroup(&code, [0; 3], &mut waves, &mut shared, launch.instruction_limit, Some(observer))?;
 
         let (exports, [wave]) = (shared.graphics.exports, &waves);
         let buffers = places.into_iter().map(|place| Some(u32::from_bytes(memory.region_mut(place?)))).collect();

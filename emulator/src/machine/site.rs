@@ -4,14 +4,19 @@ use std::cell::OnceCell;
 use std::fmt;
 use std::ops::Range;
 
+use smallvec::SmallVec;
 use wavelift_isa::{
-    AccessKind, Dual, Family, Feature, File, Form, Format, Inst, Opcode, Operand, Reg, Slot, Target, Unit, field,
+    AccessKind, Dual, Family, Feature, File, Form, Format, Info, Inst, Opcode, Operand, Reg, Slot, Target, Unit, field,
 };
 
 use super::action::{Action, Condition};
+use super::alu::Calls;
 use super::counters::Queue;
+use super::cycles::Cost;
+use super::hazard::Exposure;
 use super::matrix::Matrix;
-use super::registers::{self, Span};
+use super::registers::{self, Sketch, Span};
+use super::wave::is_peculiar;
 use crate::error::{Check, Fault};
 
 const SDWA_DWORD: u64 = 6;
@@ -27,6 +32,7 @@ pub(super) struct Site {
     /// The address of the instruction behind it.
     pub next: usize,
     pub inst: Inst,
+    pub info: &'static Info,
     /// The second half of a VOPD pair.
     pub partner: Option<Inst>,
     pub target: Target,
@@ -36,9 +42,18 @@ pub(super) struct Site {
     /// The queues that it joins.
     pub queues: &'static [Queue],
     /// The registers of `inst.uses`, then those of the partner, or any that it reads without naming them.
-    pub reads: Vec<Span>,
+    pub reads: SmallVec<[Span; 12]>,
     /// The registers of `inst.defs`, then that of the partner, or any that it writes without naming them.
-    pub writes: Vec<Span>,
+    pub writes: SmallVec<[Span; 4]>,
+    /// `reads` and `writes` together.
+    pub touched: Sketch,
+    /// The [`Span::sgpr_bits`] of `reads`, and those of `writes`.
+    pub sgpr_bits: [u128; 2],
+    pub exposure: Exposure,
+    /// As [`is_peculiar`] says.
+    pub is_peculiar: bool,
+    pub cost: Cost,
+    pub calls: OnceCell<Calls>,
     /// Whether it shifts its result into a part of its VGPR.
     pub writes_part: bool,
     /// The registers that a store goes on reading after it has issued.
@@ -67,13 +82,14 @@ impl Site {
     pub(super) fn new(place: Range<usize>, inst: Inst, partner: Option<Inst>, target: &Target) -> Result<Self, Fault> {
         let info = inst.opcode.info();
         let action = Action::new(&inst, target)?;
+        let stem = info.name.get(2..).unwrap_or_default();
         let kind = match action {
             Action::ReadFirstLane | Action::ReadLane | Action::WriteLane => Kind::SingleLane,
             _ if info.name.starts_with("v_permlane") => Kind::Permlane,
             _ if info.name.starts_with("v_div_fmas") => Kind::DivFmas,
             _ if info.name.starts_with("v_dot") => Kind::Dot,
             _ if info.format == Format::Vintrp => Kind::Interpolation,
-            _ if info.name.contains("_movrel") => Kind::Relative,
+            _ if stem.starts_with("movrel") => Kind::Relative,
             _ => Kind::Plain,
         };
         partner.map_or(Ok(()), |partner| check_banks([inst, partner], target.family()))?;
@@ -86,8 +102,11 @@ impl Site {
             named.uses[position] = Operand::None;
         }
         let both = || [named].into_iter().chain(partner);
-        let mut reads: Vec<_> = both().flat_map(|inst| inst.uses).map(Span::of_operand).collect();
-        let mut writes: Vec<_> = both().flat_map(|inst| inst.defs).map(Span::of_operand).collect();
+        let (mut reads, mut writes) = (SmallVec::new(), SmallVec::new());
+        for inst in both() {
+            reads.extend_from_slice(&inst.uses.map(Span::of_operand));
+            writes.extend_from_slice(&inst.defs.map(Span::of_operand));
+        }
         reads.extend(
             matches!(action, Action::Branch { condition: Condition::AnyVcc(_), .. }).then(|| Span::of(target.vcc())),
         );
@@ -108,29 +127,44 @@ impl Site {
         let lingers = wide && !matches!(operand(&inst, Slot::Offset), Operand::Reg(_));
         let mut extent = [0, address.iter().map(|vgpr| u16::from(vgpr.index) + 1).max().unwrap_or(0), 0];
         both().try_for_each(|inst| extend(&mut extent, &inst, target))?;
-        Ok(Self {
+        let sgpr_bits = |spans: &[Span]| spans.iter().fold(0, |bits, span| bits | span.sgpr_bits());
+        let mut site = Self {
             address: place.start,
             next: place.end,
             inst,
             partner,
+            info,
             target: *target,
+            cost: Cost::of(info, &action, target),
             action,
             unit: info.unit,
             kind,
             queues: Queue::of(&inst, target.family()),
+            touched: Sketch::of(reads.iter().chain(&writes)),
+            sgpr_bits: [sgpr_bits(&reads), sgpr_bits(&writes)],
+            exposure: Exposure::default(),
+            is_peculiar: false,
+            calls: OnceCell::new(),
             reads,
             writes,
             writes_part,
             wide_store_data: if lingers { Span::of_operand(data) } else { Span::default() },
             extent,
             indexed: OnceCell::new(),
-        })
+        };
+        (site.exposure, site.is_peculiar) = (Exposure::of(&site), is_peculiar(&site));
+        Ok(site)
     }
 
     /// The instruction that runs in its place if an index moves its registers. `indexing` has a bit for each VGPR source
     /// and the result of any vector instruction that `s_set_gpr_idx_on` has chosen.
     #[inline]
     pub(super) fn resolve(&self, indexing: u8, m0: u32) -> Result<&Self, Fault> {
+        if indexing == 0 && self.kind != Kind::Relative { Ok(self) } else { self.apply_index(indexing, m0) }
+    }
+
+    #[cold]
+    fn apply_index(&self, indexing: u8, m0: u32) -> Result<&Self, Fault> {
         let (operands, index) = match self.inst.opcode {
             Opcode::SMovrelsB32 | Opcode::SMovrelsB64 | Opcode::VMovrelsB32 => (1, m0),
             _ if self.kind == Kind::Relative => (INDEXED_RESULT, m0),
@@ -177,7 +211,7 @@ impl Site {
     }
 
     pub(super) fn stores(&self) -> bool {
-        self.inst.opcode.info().access.is_some_and(|access| access.kind != AccessKind::Load)
+        self.info.access.is_some_and(|access| access.kind != AccessKind::Load)
     }
 
     pub(super) fn matrix(&self) -> Option<&Matrix> {
@@ -190,8 +224,7 @@ impl Site {
 
     /// Whether a load touches entry `index` of `reads` and `writes` together only when its data returns.
     pub(super) fn writes_on_return(&self, index: usize) -> bool {
-        let info = self.inst.opcode.info();
-        let merges = info.uses.get(index).is_some_and(|operand| operand.tied) && !self.stores();
+        let merges = self.info.uses.get(index).is_some_and(|operand| operand.tied) && !self.stores();
         index >= self.reads.len() || merges
     }
 }

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use wavelift_isa::{Family, Feature, File, FloatMode, Opcode, Operand, Reg, Target};
+use wavelift_isa::{Family, Feature, File, FloatMode, Inst, Opcode, Operand, Reg, Target};
 
-use super::access::{Access, Spaces, scalar_load};
+use super::access::{Access, LdsWrite, Spaces, scalar_load};
+use super::across::across_lanes;
 use super::action::{Action, Condition};
-use super::alu::{self, written};
-use super::counters::{Counters, Ticket};
+use super::alu::{Alu, written};
+use super::counters::Counters;
 use super::cycles::Clock;
 use super::descriptor::Descriptor;
 use super::errata::Errata;
@@ -30,11 +31,10 @@ pub(super) struct Shared<'a> {
     /// Where the code object lies in `memory`.
     pub image_base: u64,
     pub memory: &'a mut Memory,
-    pub lds: Lds,
+    pub lds: &'a mut Lds,
+    pub alu: &'a mut Alu,
     pub stats: &'a mut Stats,
     pub graphics: Graphics<'a>,
-    /// Whether an atomic update has made the results depend on the order of the waves.
-    pub shows_order: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,9 +71,9 @@ pub(super) struct Wave<'a> {
     errata: Errata<'a>,
     clock: Clock,
     /// The writes that no wait has covered yet.
-    lds_writes: Vec<(Ticket<'a>, Range<usize>)>,
+    lds_writes: Vec<LdsWrite<'a>>,
     /// Those of them that loads make.
-    lds_fills: Vec<(Ticket<'a>, Range<usize>)>,
+    lds_fills: Vec<LdsWrite<'a>>,
 }
 
 impl<'a> Wave<'a> {
@@ -101,14 +101,11 @@ impl<'a> Wave<'a> {
     }
 
     /// Checks and runs the instruction at `self.next`.
+    #[inline(always)]
     pub(super) fn step(&mut self, site: &'a Site, shared: &mut Shared<'_>) -> Result<(), Fault> {
         let site = site.resolve(self.indexing, self.registers.m0())?;
-        if matches!(site.inst.defs[0], Operand::Reg(reg) if reg.overlaps(Reg::FLAT_SCRATCH)) {
-            self.allocation[File::Scalar as usize] = self.sgprs_beside_flat_scratch;
-        }
-        self.check_registers(site)?;
-        if let Action::Interpolate(Some(counts)) = site.action {
-            self.counters.wait(counts, 0);
+        if site.is_peculiar || (0..3).any(|file| site.extent[file] > self.allocation[file]) {
+            self.prepare(site)?;
         }
         self.counters.check(site)?;
         match shared.target.family() {
@@ -126,6 +123,7 @@ impl<'a> Wave<'a> {
 
     /// Stops a shader that has come to the end of its code. Its epilogue knows of no load that is under way.
     /// A function may start at that very address, so it matters which instruction has led there.
+    #[inline(always)]
     pub(super) fn reach_epilogue(&mut self, last: Option<&Site>, shared: &Shared<'_>) -> Result<(), Fault> {
         let code = &shared.graphics.code;
         let is_own = |last: &Site| code.contains(&last.address) && last.inst.opcode != Opcode::SSwappcB64;
@@ -141,8 +139,9 @@ impl<'a> Wave<'a> {
     }
 
     pub(super) fn unsettled_lds(&self) -> impl Iterator<Item = (Range<usize>, Accessor)> {
-        self.lds_writes.iter().map(|(ticket, bytes)| {
-            (bytes.clone(), Accessor { wave: self.number, address: ticket.site.address, is_atomic: false })
+        self.lds_writes.iter().flat_map(|(ticket, ranges)| {
+            let writer = Accessor { wave: self.number, address: ticket.site.address, is_atomic: false };
+            ranges.iter().map(move |bytes| (bytes.clone(), writer))
         })
     }
 
@@ -150,6 +149,18 @@ impl<'a> Wave<'a> {
     pub(super) fn pass_barrier(&mut self) {
         (self.state, self.has_signalled) = (State::Running, false);
         self.settle_lds();
+    }
+
+    /// What has to come first for an instruction that is [peculiar](is_peculiar) or names too high a register.
+    #[cold]
+    fn prepare(&mut self, site: &Site) -> Result<(), Fault> {
+        if sets_flat_scratch(&site.inst) {
+            self.allocation[File::Scalar as usize] = self.sgprs_beside_flat_scratch;
+        }
+        if let Action::Interpolate(Some(counts)) = site.action {
+            self.counters.wait(counts, 0);
+        }
+        self.check_registers(site)
     }
 
     fn check_registers(&self, site: &Site) -> Result<(), Fault> {
@@ -162,25 +173,16 @@ impl<'a> Wave<'a> {
             }));
         }
         let is_last = |reg: Reg| reg.file == File::Vector && [u16::from(reg.index) + 1, 0] == self.allocation[1..];
-        let erratum = match site.inst.opcode {
-            Opcode::VLshlrevB64 | Opcode::VLshrrevB64 | Opcode::VAshrrevI64
-                if site.target.has(Feature::HasShift64HighRegBug)
-                    && matches!(site.inst.uses[0], Operand::Reg(amount) if is_last(amount)) =>
-            {
-                "Shift64HighRegBug: the amount is in the wave's last VGPR"
-            }
-            // The addend's high half may be one that nothing depends on.
-            Opcode::VMadU64U32 | Opcode::VMadI64I32
-                if site.target.has(Feature::HasMadIntraForwardBug)
-                    && site.reads.iter().any(|span| span.first().overlaps(site.writes[0])) =>
-            {
-                "MADIntraFwdBug: the result overlaps an operand"
-            }
-            _ => return Ok(()),
-        };
-        Err(Check::Hazard.fault(erratum))
+        if shift_amount(site).is_some_and(is_last) {
+            return Err(Check::Hazard.fault("Shift64HighRegBug: the amount is in the wave's last VGPR"));
+        }
+        if meets_forwarding_bug(site) {
+            return Err(Check::Hazard.fault("MADIntraFwdBug: the result overlaps an operand"));
+        }
+        Ok(())
     }
 
+    #[inline(always)]
     fn execute(&mut self, site: &'a Site, shared: &mut Shared<'_>) -> Result<(), Fault> {
         let (inst, registers) = (&site.inst, &mut self.registers);
         let first = inst.uses[0];
@@ -189,8 +191,8 @@ impl<'a> Wave<'a> {
             return Err(unmodelled(lack));
         }
         match &site.action {
-            Action::ScalarAlu => alu::scalar(inst, shared.target.family(), self.floats, registers)?,
-            Action::VectorAlu(dpp) => alu::vector(site, dpp.as_deref(), self.floats, registers)?,
+            Action::ScalarAlu => shared.alu.scalar(site, self.floats, registers)?,
+            Action::VectorAlu(dpp) => shared.alu.vector(site, dpp.as_deref(), self.floats, registers)?,
             Action::Matrix(matrix) => matrix.execute(inst, result()?, registers)?,
             Action::ReadFirstLane
             | Action::ReadLane
@@ -200,7 +202,7 @@ impl<'a> Wave<'a> {
             | Action::ExchangeHalves
             | Action::Swizzle(_)
             | Action::Permute
-            | Action::BackwardPermute => alu::across_lanes(site, result()?, registers)?,
+            | Action::BackwardPermute => across_lanes(site, result()?, registers)?,
             Action::ScalarLoad => scalar_load(site, result()?, registers, shared.memory)?,
             Action::Memory(access) => self.access(site, access, shared)?,
             Action::Export => shared.graphics.export(inst, registers, shared.target.wave_size()),
@@ -260,32 +262,25 @@ impl<'a> Wave<'a> {
         Ok(())
     }
 
+    #[inline(never)]
     fn access(&mut self, site: &'a Site, access: &Access, shared: &mut Shared<'_>) -> Result<(), Fault> {
-        let (ticket, is_fill) = (self.counters.ticket(site), site.inst.opcode.info().loads_to_lds());
+        let (ticket, is_fill) = (self.counters.ticket(site), site.info.loads_to_lds());
         // Loads to LDS end in order with each other, but not with the wave's other accesses to it.
         self.lds_fills.retain(|(fill, _)| !self.counters.is_over_in_lds(fill));
-        let check_fills = |bytes: Range<usize>| {
-            let overlaps = |(_, own): &&(_, Range<usize>)| !is_fill && own.start < bytes.end && bytes.start < own.end;
-            let Some((fill, _)) = self.lds_fills.iter().find(overlaps) else { return Ok(()) };
-            let (offset, fill) = (bytes.start, fill.site);
-            Err(Check::MissingWait.fault(format!(
-                "reaches LDS offset {offset} while {fill} may still write it: `vmcnt` is not waited for"
-            )))
-        };
-        shared.shows_order |= access.shows_order();
-        let earlier = self.lds_writes.len();
         let mut spaces = Spaces {
             global: shared.memory,
-            lds: &mut shared.lds,
+            lds: shared.lds,
             scratch: &mut self.scratch,
-            lds_writes: &mut |bytes| self.lds_writes.push((ticket, bytes)),
-            check_fills: &check_fills,
+            lds_writes: Vec::new(),
+            lds_fills: if is_fill { &[] } else { &self.lds_fills },
             by: Accessor { wave: self.number, address: site.address, is_atomic: access.is_atomic() },
             mode: self.floats,
         };
         access.execute(&mut self.registers, &mut spaces)?;
-        if is_fill {
-            self.lds_fills.extend_from_slice(&self.lds_writes[earlier..]);
+        let written = spaces.lds_writes;
+        if !written.is_empty() {
+            self.lds_fills.extend(is_fill.then(|| (ticket, written.clone())));
+            self.lds_writes.push((ticket, written));
         }
         if self.lds_writes.first().is_some_and(|(ticket, _)| self.counters.is_over_in_lds(ticket)) {
             self.settle_lds();
@@ -301,6 +296,31 @@ impl<'a> Wave<'a> {
     }
 }
 
-fn uses_floats(inst: &wavelift_isa::Inst) -> bool {
+/// Whether a wave has more to do before it than before most instructions.
+pub(super) fn is_peculiar(site: &Site) -> bool {
+    sets_flat_scratch(&site.inst)
+        || matches!(site.action, Action::Interpolate(Some(_)))
+        || shift_amount(site).is_some()
+        || meets_forwarding_bug(site)
+}
+
+fn sets_flat_scratch(inst: &Inst) -> bool {
+    matches!(inst.defs[0], Operand::Reg(reg) if reg.overlaps(Reg::FLAT_SCRATCH))
+}
+
+/// The register in which a shift that is subject to Shift64HighRegBug has its amount.
+fn shift_amount(site: &Site) -> Option<Reg> {
+    let is_shift = matches!(site.inst.opcode, Opcode::VLshlrevB64 | Opcode::VLshrrevB64 | Opcode::VAshrrevI64);
+    site.inst.uses[0].reg().filter(|_| is_shift && site.target.has(Feature::HasShift64HighRegBug))
+}
+
+/// The addend's high half may be one that nothing depends on.
+fn meets_forwarding_bug(site: &Site) -> bool {
+    matches!(site.inst.opcode, Opcode::VMadU64U32 | Opcode::VMadI64I32)
+        && site.target.has(Feature::HasMadIntraForwardBug)
+        && site.reads.iter().any(|span| span.first().overlaps(site.writes[0]))
+}
+
+fn uses_floats(inst: &Inst) -> bool {
     ["_f16", "_f32", "_f64", "_bf16"].iter().any(|ty| inst.opcode.info().name.contains(ty))
 }

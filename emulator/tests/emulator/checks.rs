@@ -96,6 +96,36 @@ fn a_race_on_lds_stops_the_run_if_it_shows_in_the_results() {
 }
 
 #[test]
+fn an_atomic_update_excuses_a_race_only_if_several_waves_reach_its_place() {
+    let run = |place: &str, update: &str| {
+        let race = "ds_write_b32 v1, v0; v_xor_b32_e32 v2, 0x100, v1; ds_read_b32 v2, v2; s_waitcnt lgkmcnt(0)";
+        let store = "global_store_dword v1, v2, s[4:5]";
+        Kernel::new(&format!("{race}; {store}; {place}; {update}")).launch(&launch(128)).map_err(|error| error.check())
+    };
+    for update in
+        ["global_atomic_add_f32 v3, v0, s[4:5] offset:512", "global_atomic_add v4, v3, v0, s[4:5] offset:512 sc0"]
+    {
+        assert_eq!(run("v_mov_b32_e32 v3, v1", update).unwrap_err(), Some(Check::Race), "{update}");
+        run("v_mov_b32_e32 v3, 0", update).unwrap();
+    }
+}
+
+#[test]
+fn waves_that_share_a_dword_of_lds_but_no_byte_do_not_race() {
+    let body = |offset| {
+        format!(
+            "v_lshrrev_b32_e32 v3, 6, v0; ds_write_b8 v3, v0 offset:3; v_lshlrev_b32_e32 v3, 1, v3; \
+             ds_write_b16 v3, v0 offset:8; s_waitcnt lgkmcnt(0); v_mov_b32_e32 v3, 0; ds_read_u16 v2, v3 offset:{offset}; \
+             s_waitcnt lgkmcnt(0); global_store_dword v1, v2, s[4:5]"
+        )
+    };
+    Kernel::new(&body(0)).launch(&launch(128)).unwrap();
+    for offset in [3, 4, 7, 10] {
+        assert_eq!(Kernel::new(&body(offset)).launch(&launch(128)).unwrap_err().check(), Some(Check::Race), "{offset}");
+    }
+}
+
+#[test]
 fn a_flag_in_lds_orders_waves_without_a_barrier() {
     let body = "v_mov_b32_e32 v3, 0; ds_write_b32 v3, v3; s_waitcnt lgkmcnt(0); s_barrier; v_readfirstlane_b32 s6, v0; \
                 s_cmp_eq_u32 s6, 0; s_cbranch_scc1 2; ds_write_b32 v3, v0; ds_read_b32 v2, v3; s_waitcnt lgkmcnt(0); \

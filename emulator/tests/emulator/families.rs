@@ -278,3 +278,26 @@ fn a_write_back_on_gfx90a_may_have_the_bits_that_llvm_sets() {
         assert_eq!(kernel.launch(&launch(64)).is_ok(), is_known);
     }
 }
+
+/// The compiler keeps this source in a VGPR, so the bytes are those of `llvm-mc-22`.
+#[test]
+fn a_pair_of_fp8_may_come_from_an_sgpr_or_a_literal() {
+    let (one, two) = (1f32.to_bits(), 2f32.to_bits());
+    let cases: [(_, &[u8], _); 6] = [
+        ("gfx950", &[0x03, 0xac, 0x04, 0x7e], Some(one)),
+        ("gfx950", &[0xf9, 0xac, 0x04, 0x7e, 0x03, 0x06, 0x85, 0x00], Some(two)),
+        ("gfx950", &[0xff, 0xac, 0x04, 0x7e, 0x40, 0x38, 0x00, 0x00], Some(two)),
+        ("gfx1200", &[0x02, 0x08, 0xee, 0xd5, 0x03, 0x00, 0x00, 0x00], Some(two)),
+        ("gfx1200", &[0xff, 0xdc, 0x04, 0x7e, 0x38, 0x40, 0x00, 0x00], Some(one)),
+        // An inline 1.0.
+        ("gfx1200", &[0xf2, 0xdc, 0x04, 0x7e], None),
+    ];
+    for (processor, bytes, expected) in cases {
+        let store = if processor == "gfx950" { "global_store_dword" } else { "global_store_b32" };
+        let mut kernel = Kernel::on(processor, &format!("s_mov_b32 s3, 0x400038; {store} v1, v2, s[4:5]"));
+        let before_store = Kernel::on(processor, "s_mov_b32 s3, 0x400038").code.len() - size_of::<u32>();
+        kernel.code.splice(before_store..before_store, bytes.iter().copied());
+        let found = kernel.launch(&launch(32)).ok().map(|outcome| outcome.buffer::<u32>(0).unwrap()[0]);
+        assert_eq!(found, expected, "{processor} {bytes:x?}");
+    }
+}

@@ -1,9 +1,12 @@
 //! The types of a matrix's elements.
 
+use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
-use crate::Scalar;
+use crate::Bits;
+use crate::concrete::each;
 use crate::minifloat::Minifloat;
+use crate::wave::{LANES, Lanes};
 
 /// The formats, as the modifiers of an f8f6f4 product number them.
 pub const FORMATS: [&str; 5] = ["fp8", "bf8", "fp6", "bf6", "fp4"];
@@ -51,29 +54,41 @@ impl Element {
         }
     }
 
-    /// The number that has these bits. An f64 holds every one exactly.
-    pub fn value(self, code: u64) -> f64 {
+    /// The numbers that have these bits. An f64 holds every one exactly.
+    #[inline(always)]
+    pub fn values(self, codes: &Lanes) -> [f64; LANES] {
+        let single = |bits: u64| f64::from(f32::from_bits(bits as u32));
         match self {
-            Self::F64 => f64::from_bits(code),
-            Self::F32 => f32::from_bits(code as u32).into(),
-            Self::Xf32 => f32::from_bits(code as u32 >> XF32_DROPPED << XF32_DROPPED).into(),
-            Self::F16 => f16::from_bits(code as u16).into(),
-            Self::Bf16 => bf16::from_bits(code as u16).into(),
-            Self::Small(small) => f64::from_bits(small.decode(Scalar::splat(64, code.into())).value() as u64),
-            Self::Int { bits, signed: true } => ((code << (64 - bits)) as i64 >> (64 - bits)) as f64,
-            Self::Int { .. } => code as f64,
+            Self::F64 => each(|lane| f64::from_bits(codes[lane])),
+            Self::F32 => each(|lane| single(codes[lane])),
+            Self::Xf32 => each(|lane| single(codes[lane] >> XF32_DROPPED << XF32_DROPPED)),
+            Self::F16 => {
+                let (halves, mut singles): ([_; LANES], _) =
+                    (each(|lane| f16::from_bits(codes[lane] as u16)), [0.0; LANES]);
+                halves.convert_to_f32_slice(&mut singles);
+                each(|lane| singles[lane].into())
+            }
+            Self::Bf16 => each(|lane| single(codes[lane] << 16)),
+            Self::Small(small) => {
+                small.decode(Bits::<u64, LANES>::from_fn(64, |lane| codes[lane].into())).lanes().map(f64::from_bits)
+            }
+            Self::Int { bits, signed: true } => {
+                each(|lane| ((codes[lane] as i32) << (32 - bits) >> (32 - bits)).into())
+            }
+            Self::Int { .. } => each(|lane| (codes[lane] as u32).into()),
         }
     }
 
-    /// The bits of the result that is nearest to `value`.
-    pub fn round(self, value: f64, saturates: bool) -> u64 {
+    /// The bits of the results that are nearest to `values`.
+    #[inline(always)]
+    pub fn round(self, values: &[f64; LANES], saturates: bool) -> Lanes {
         match self {
-            Self::F64 => value.to_bits(),
-            Self::F16 => f16::from_f64(value).to_bits().into(),
-            Self::Bf16 => bf16::from_f64(value).to_bits().into(),
-            Self::Int { .. } if saturates => value as i32 as u64,
-            Self::Int { .. } => value as i64 as u64,
-            _ => (value as f32).to_bits().into(),
+            Self::F64 => each(|lane| values[lane].to_bits()),
+            Self::F16 => each(|lane| f16::from_f64(values[lane]).to_bits().into()),
+            Self::Bf16 => each(|lane| bf16::from_f64(values[lane]).to_bits().into()),
+            Self::Int { .. } if saturates => each(|lane| values[lane] as i32 as u64),
+            Self::Int { .. } => each(|lane| values[lane] as i64 as u64),
+            _ => each(|lane| (values[lane] as f32).to_bits().into()),
         }
     }
 }
@@ -103,9 +118,10 @@ mod tests {
             (2f64.powi(-17), 57344.0, 1),
         ];
         for (element, (least, greatest, specials)) in ocp.into_iter().chain(fnuz).zip(limits) {
+            let value = |code| element.values(&[code; LANES])[0];
             let (finite, others): (Vec<_>, Vec<_>) =
-                (0..1 << element.bits()).map(|code| element.value(code)).partition(|value| value.is_finite());
-            let found = (element.value(1), finite.into_iter().fold(0.0, f64::max), others.len());
+                (0..1 << element.bits()).map(value).partition(|value| value.is_finite());
+            let found = (value(1), finite.into_iter().fold(0.0, f64::max), others.len());
             assert_eq!(found, (least, greatest, specials), "{element:?}");
         }
     }

@@ -63,10 +63,14 @@ impl Layout {
     }
 
     /// The group that holds this element of a line, and its number among those of its lane.
+    #[inline]
     pub fn place(&self, index: usize) -> (usize, usize) {
-        let (group, number) =
-            (index / self.run % self.groups, index / self.run / self.groups * self.run + index % self.run);
-        self.kept.map_or((group, number), |kept| (group + number / kept * HALVES, number % kept))
+        // Each size is a power of two.
+        let divide = |number: usize, size: usize| (number >> size.trailing_zeros(), number & (size - 1));
+        let (runs, in_run) = divide(index, self.run);
+        let (rounds, group) = divide(runs, self.groups);
+        let number = rounds * self.run + in_run;
+        self.kept.map(|kept| divide(number, kept)).map_or((group, number), |(half, rest)| (group + half * HALVES, rest))
     }
 }
 

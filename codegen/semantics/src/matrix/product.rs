@@ -2,15 +2,15 @@
 //!
 //! Each sum is formed in f64 and rounded once, and denormals are kept. The hardware's order of summing is not published.
 
+mod multiply;
+
 use wavelift_isa::{Family, Feature, Format, Opcode, Target, field};
 
-use super::element::{Element, FORMATS, scale};
-use super::layout::{Layout, Lines, lane_of_b};
+use super::element::{Element, FORMATS};
+use super::layout::{Layout, Lines};
 use super::{Row, Tuple};
 use crate::wave::LANES;
 
-/// The elements of a line that share a scale.
-const SCALED_TOGETHER: usize = 32;
 /// The bit of a source modifier that concerns C.
 const ADDEND: usize = 2;
 
@@ -49,9 +49,6 @@ struct Factor {
     /// The byte of its scale operand that is read, if it has one.
     scale_byte: Option<usize>,
 }
-
-/// The elements of a row of A or a column of B, each with its place along K.
-type Line = Vec<(usize, f64)>;
 
 impl Product {
     /// Takes the shape from the name of the row, such as `v_mfma_f32_16x16x4_4b_f16`. The error says what has no meaning.
@@ -149,62 +146,16 @@ impl Product {
         if self.is_replicated && !(0..2).all(|source| self.repeats(&operands[source])) {
             return Err("a WMMA whose factors differ between the rows of the wave");
         }
-        let (bits, (shared, holder)) = (self.output.bits(), self.broadcast);
-        for block in 0..self.blocks {
-            let columns: Vec<_> = (0..self.size).map(|column| self.line(1, block, column, operands)).collect();
-            for row in 0..self.size {
-                let a = self.line(0, (block >> shared << shared) + holder, row, operands);
-                // Blocks of f64 take turns row by row.
-                let index =
-                    if self.output == Element::F64 { row * self.blocks + block } else { block * self.size + row };
-                let (group, number) = self.layout.place(index);
-                let at = if self.is_replicated { 32 * number + self.output_shift } else { bits * number };
-                for (lane, b) in (group * self.size..).zip(&columns) {
-                    let c = operands[self.addend_index()].get(lane, at, bits);
-                    result.set(lane, at, bits, a.as_ref().zip(b.as_ref()).zip(c).map(|((a, b), c)| self.sum(a, b, c)));
-                }
-            }
-        }
+        multiply::multiply(self, operands, result);
         Ok(())
     }
 
     fn repeats(&self, factor: &Tuple) -> bool {
-        let agrees = |lane: usize, at: usize| {
-            factor.get(lane, at, 32).zip(factor.get(lane % self.size, at, 32)).is_none_or(|(own, first)| own == first)
-        };
-        (self.size..self.lanes).all(|lane| (0..factor.bits.len()).all(|dword| agrees(lane, 32 * dword)))
-    }
-
-    /// A row of A for source 0, or a column of B for source 1. One with any poison is nothing.
-    fn line(&self, source: usize, block: usize, line: usize, operands: &[Tuple]) -> Option<Line> {
-        let Factor { element, length, layout, scale_byte } = self.factors[source];
-        let (pattern, first_index) = if source == 0 { (0, self.first_index) } else { (self.pattern, None) };
-        let read = |index: usize| {
-            let (group, number) = layout.place(index);
-            let lane = lane_of_b(pattern, (group * self.blocks + block) * self.size + line);
-            let mut value = element.value(operands[source].get(lane, number * element.bits(), element.bits())?);
-            if let Some(byte) = scale_byte {
-                let holder = index / SCALED_TOGETHER * self.size + line;
-                value *= scale(operands[ADDEND + 1 + source].get(holder, 8 * byte, 8)?);
-            }
-            let place = match first_index {
-                Some(first) => index / 2 * 4 + operands[2].get(lane, first + 2 * number, 2)? as usize,
-                None => index,
-            };
-            Some((place, if self.signs[source][number % 2] { -value } else { value }))
-        };
-        (0..length).map(read).collect()
-    }
-
-    fn sum(&self, a: &Line, b: &Line, c: u64) -> u64 {
-        let ([negates, takes_magnitude], c) = (self.signs[ADDEND], self.output.value(c));
-        let c = if takes_magnitude { c.abs() } else { c };
-        let mut sum = if negates { -c } else { c };
-        let is_fused = self.output == Element::F64;
-        for &(place, a) in a {
-            // Narrower products are exact as they are.
-            sum = if is_fused { libm::fma(a, b[place].1, sum) } else { sum + a * b[place].1 };
-        }
-        self.output.round(sum, self.saturates)
+        factor.bits.iter().enumerate().all(|(dword, row)| {
+            let is_poison = |lane: usize| factor.poison.get(dword).is_some_and(|poison| poison[lane] != 0);
+            let (first, others) = row[..self.lanes].split_at(self.size);
+            let agrees = |lane| row[lane] == first[lane % self.size] || is_poison(lane) || is_poison(lane % self.size);
+            others.chunks(self.size).all(|own| own == first) || (self.size..self.lanes).all(agrees)
+        })
     }
 }

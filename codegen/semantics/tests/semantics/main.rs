@@ -5,4 +5,5 @@ mod generic;
 mod kernels;
 mod llvm;
 mod machine;
+mod routine;
 mod solver;
