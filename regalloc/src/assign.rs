@@ -22,12 +22,13 @@ use crate::function::{OperandData, Role, Value};
 use crate::graph::Loop;
 use crate::liveness::{Liveness, refill};
 use crate::moves::ParallelCopy;
-use crate::registers::REGISTERS;
+use crate::registers::PerRegister;
 use crate::slots::Slots;
 use crate::{
     Allocation, Block, Class, Error, FILE_SIZE, Function, Inst, Location, Machine, Move, Operand, Register,
     RegisterSet, Tie,
 };
+use edges::Unchanged;
 use recipes::Recipes;
 use victims::NextUses;
 
@@ -45,7 +46,9 @@ pub(crate) struct State {
     /// The register that each value's definition writes.
     birthplaces: Vec<Option<Register>>,
     /// The value in each register; undefined if there is none.
-    holders: Vec<Value>,
+    holders: PerRegister<Value>,
+    /// The registers that the instruction in hand reads for the last time.
+    dying: Vec<Register>,
     /// For each block that an edge has reached, its part of `residents`.
     entries: Vec<Option<Range<u32>>>,
     /// The values that are in registers when blocks start.
@@ -70,8 +73,8 @@ struct Walk<'a> {
     free: RegisterSet,
     /// What the current run of instructions with [`Hint::Apart`](crate::Hint::Apart) has read.
     replayed: RegisterSet,
-    /// If the current state has decided the entry of the next block: the registers that carry over unchanged.
-    carried: RegisterSet,
+    /// If the current state has decided the entry of the next block: what carries over unchanged.
+    carried: Unchanged,
     /// How far the first file may reach without costing a tier.
     goal: Register,
     now: Inst,
@@ -97,7 +100,7 @@ pub(crate) fn run(
     state.in_flight.clear();
     refill(&mut state.registers, f.values.len(), None);
     refill(&mut state.birthplaces, f.values.len(), None);
-    refill(&mut state.holders, REGISTERS, Value::UNDEFINED);
+    state.holders.clear();
     refill(&mut state.entries, f.blocks.len(), None);
     out.reset(f.operands.len());
 
@@ -125,7 +128,8 @@ pub(crate) fn run(
     Ok(())
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    #[inline(never)]
     fn block(&mut self, block: Block) -> Result<(), Error> {
         let f = self.f;
         (self.around, self.end) = (self.liveness.graph.innermost_loop(block), f.end_of(block));
@@ -137,9 +141,10 @@ impl Walk<'_> {
             if spills {
                 self.clear_room_for_tuple();
             }
-            match f.copy_result(inst) {
-                Some(result) if self.settle_copy(result) => {}
-                _ if !f.clobbers(inst) && (self.settle_in_place() || self.settle_apart()) => {}
+            let operands = f.operands_of(inst);
+            match operands.clone().next() {
+                Some((read, data)) if data.is_copy && self.settle_copy(read.tied_write()) => {}
+                _ if !f.clobbers(inst) && (self.settle_in_place(operands) || self.settle_apart()) => {}
                 _ => {
                     self.shuffle()?;
                     self.define_results(f.operands_of(inst));
@@ -161,6 +166,7 @@ impl Walk<'_> {
     }
 
     /// Settles a copy that nothing reads, that stays in its slot, or whose result finds a register. Says whether it has.
+    #[inline(never)]
     fn settle_copy(&mut self, result: Operand) -> bool {
         let (f, read) = (self.f, result.tied_read());
         let [source, value] = [read, result].map(|operand| f.first_of(operand));
@@ -187,41 +193,64 @@ impl Walk<'_> {
 
     /// Settles an instruction if that takes no move. Says whether it has.
     #[inline]
-    fn settle_in_place(&mut self) -> bool {
-        let operands = self.f.operands_of(self.now);
+    fn settle_in_place(&mut self, operands: impl Iterator<Item = (Operand, &'a OperandData)> + Clone) -> bool {
         let (mut available, mut shared_file, mut has_ties) = (self.free, None, false);
-        for (operand, data) in operands.clone().filter(|(_, data)| data.role.reads()) {
+        // Results mostly follow all the reads, so later loops start at the first.
+        let (mut rest, mut from_first_result) = (operands.clone(), None);
+        self.state.dying.clear();
+        while let (here, Some((operand, data))) = (rest.clone(), rest.next()) {
+            if !data.role.reads() {
+                from_first_result.get_or_insert(here);
+                continue;
+            }
             let Some(first) = self.in_place(operand, data, data.class_beside(shared_file)) else { return false };
             self.out.registers[operand.index()] = first;
-            match (self.liveness.dying(operand), data.tuple.width()) {
-                (0, _) => {}
-                (_, 1) => available.insert(first),
-                (dying, _) => available.insert_bits(first, dying & self.defined_bits(data)),
+            let dying = self.liveness.dying(operand);
+            if dying != 0 {
+                self.f.each_dword(
+                    data,
+                    #[inline(always)]
+                    |offset, value| {
+                        if dying >> offset & 1 != 0 && value != Value::UNDEFINED {
+                            available.insert(first + offset);
+                            self.state.dying.push(first + offset);
+                        }
+                    },
+                );
             }
             shared_file = if data.shares_file { Some(first) } else { shared_file };
             has_ties |= data.role == Role::TiedRead;
         }
-        if has_ties {
-            for (operand, data) in operands.clone().filter(|(_, data)| data.role == Role::TiedRead) {
-                let first = self.out.register(operand);
-                if !available.contains_run(first, data.tuple.width()) {
-                    return false;
-                }
-                available.remove_run(first, data.tuple.width());
-                self.out.registers[operand.tied_write().index()] = first;
-            }
+        if has_ties && !self.settle_ties(&mut available) {
+            return false;
         }
-        for (operand, data) in operands.clone().filter(|(_, it)| matches!(it.role, Role::Write | Role::EarlyWrite)) {
+        let results = from_first_result.unwrap_or(rest);
+        let mut latest = None;
+        for (operand, data) in results.clone().filter(|(_, it)| matches!(it.role, Role::Write | Role::EarlyWrite)) {
+            latest.inspect(|&(first, width)| available.remove_run(first, width));
             let Some(first) = self.choose_for_result(data, data.class_beside(shared_file), &available) else {
                 return false;
             };
-            available.remove_run(first, data.tuple.width());
-            self.out.registers[operand.index()] = first;
+            (self.out.registers[operand.index()], latest) = (first, Some((first, data.tuple.width())));
             shared_file = if data.shares_file { Some(first) } else { shared_file };
         }
-        self.vacate_dying_of(operands.clone());
-        self.define_results(operands);
+        while let Some(register) = self.state.dying.pop() {
+            self.vacate(register);
+        }
+        self.define_results(results);
         true
+    }
+
+    /// Gives each tied result the registers of its read, if they are `available`. Says whether all are.
+    #[inline(never)]
+    fn settle_ties(&mut self, available: &mut RegisterSet) -> bool {
+        self.f.operands_of(self.now).filter(|(_, data)| data.role == Role::TiedRead).all(|(operand, data)| {
+            let first = self.out.register(operand);
+            let fits = available.contains_run(first, data.tuple.width());
+            available.remove_run(first, data.tuple.width());
+            self.out.registers[operand.tied_write().index()] = first;
+            fits
+        })
     }
 
     /// Settles an instruction whose only result may part from its accumulator, which lives on, if that takes no move.
@@ -253,28 +282,28 @@ impl Walk<'_> {
         true
     }
 
-    /// A bit for each dword of an operand that is not undefined.
-    fn defined_bits(&self, data: &OperandData) -> u32 {
-        self.f.dwords(data.tuple).iter().rev().fold(0, |bits, value| bits << 1 | u32::from(*value != Value::UNDEFINED))
-    }
-
     /// The first register of a read whose dwords already lie as `class` needs them.
     #[inline(always)]
     fn in_place(&mut self, operand: Operand, data: &OperandData, class: Class) -> Option<Register> {
-        let (dwords, width) = (self.f.dwords(data.tuple), data.tuple.width());
-        let first = if let [value] = dwords { self.register(*value) } else { self.start_of(dwords) };
-        let first = first.filter(|first| class.admits(*first, width))?;
-        if width > 1 {
-            // An undefined dword may lie in a register that nothing else names.
-            self.out.used.insert_run(first, width);
-        }
-        if data.role == Role::TiedRead {
-            let result = self.f.dwords(self.f.operands[operand.tied_write()].tuple);
-            let all_die = self.liveness.dying(operand).count_ones() == u32::from(width);
-            let is_alone = data.tie.is_none() || !self.f.is_entangled(self.now, operand);
-            (all_die && is_alone && self.state.bundles.settle(result, first, self.now)).then_some(())?;
-        }
-        Some(first)
+        let first = match data.tuple.width() {
+            1 => self.register(data.first).filter(|first| class.admits(*first, 1))?,
+            width => {
+                let first = self.start_of(self.f.dwords(data.tuple)).filter(|first| class.admits(*first, width))?;
+                // An undefined dword may lie in a register that nothing else names.
+                self.out.used.insert_run(first, width);
+                first
+            }
+        };
+        (data.role != Role::TiedRead || self.may_overwrite(operand, data, first)).then_some(first)
+    }
+
+    /// Whether the result that is tied to a read may be written where that lies.
+    #[inline(never)]
+    fn may_overwrite(&mut self, read: Operand, data: &OperandData, first: Register) -> bool {
+        let result = self.f.dwords(self.f.operands[read.tied_write()].tuple);
+        let all_die = self.liveness.dying(read).trailing_ones() == u32::from(data.tuple.width());
+        let is_alone = data.tie.is_none() || !self.f.is_entangled(self.now, read);
+        all_die && is_alone && self.state.bundles.settle(result, first, self.now)
     }
 
     /// Where a tuple starts, if its dwords lie side by side.
@@ -287,13 +316,8 @@ impl Walk<'_> {
     }
 
     fn vacate_dying(&mut self) {
-        self.vacate_dying_of(self.f.operands_of(self.now));
-    }
-
-    #[inline(always)]
-    fn vacate_dying_of<'f>(&mut self, operands: impl Iterator<Item = (Operand, &'f OperandData)>) {
         let f = self.f;
-        for (operand, data) in operands.filter(|(_, data)| data.role.reads()) {
+        for (operand, data) in f.operands_of(self.now).filter(|(_, data)| data.role.reads()) {
             let mut dying = self.liveness.dying(operand);
             while dying != 0 {
                 if let Some(register) = self.register(f.dwords(data.tuple)[dying.trailing_zeros() as usize]) {
@@ -311,7 +335,7 @@ impl Walk<'_> {
 
     #[inline]
     fn holder(&self, register: Register) -> Value {
-        self.state.holders[usize::from(register)]
+        self.state.holders[register]
     }
 
     #[inline]
@@ -323,14 +347,14 @@ impl Walk<'_> {
     #[inline]
     fn occupy(&mut self, register: Register, value: Value) {
         self.free.remove(register);
-        self.state.holders[usize::from(register)] = value;
+        self.state.holders[register] = value;
         self.state.registers[value.index()] = Some(register);
     }
 
     #[inline]
     fn vacate(&mut self, register: Register) {
         self.free.insert(register);
-        let value = std::mem::take(&mut self.state.holders[usize::from(register)]);
+        let value = std::mem::take(&mut self.state.holders[register]);
         self.state.registers[value.index()] = None;
     }
 

@@ -13,7 +13,7 @@ use cranelift_entity::EntityRef;
 
 use crate::function::{NOWHERE, Role, Value};
 use crate::liveness::{Liveness, is_held, refill};
-use crate::registers::REGISTERS;
+use crate::registers::PerRegister;
 use crate::{Class, FILE_SIZE, Function, Inst, Register};
 
 pub(crate) use choice::Request;
@@ -63,12 +63,12 @@ pub(crate) struct Bundles {
     /// For each offset of each bundle, the definition of the next member.
     upcoming: Vec<Inst>,
     /// For each register, when a bundle next wants it. A time that has passed means never.
-    wanted: Vec<Inst>,
+    wanted: PerRegister<Inst>,
     /// Values that have been placed apart from the rest of their bundle, since a loop was last entered.
     pub strays: Vec<Value>,
     pub has_accumulators: bool,
     /// For each register, the latest instruction so far with an operand that is fixed there.
-    claims: Vec<Inst>,
+    claims: PerRegister<Inst>,
     /// For each value, the last edge at which it joined a parameter.
     passed: Vec<Inst>,
 }
@@ -81,14 +81,17 @@ impl Bundles {
         self.join_parameters(f, liveness);
         self.list_members(f, liveness);
         self.strays.clear();
-        refill(&mut self.wanted, REGISTERS, Inst(0));
+        self.wanted.clear();
     }
 
     /// Makes a bundle of each tuple, or of each of its dwords if no instruction wants them side by side.
     fn start(&mut self, f: &Function) {
         self.has_accumulators = false;
         self.bundles.clear();
-        self.bundles.extend(f.groups.iter().zip(0..).map(|(group, index)| Bundle::new(index, group.tuple.width())));
+        self.bundles.extend(f.groups.iter().zip(0..).map(|(group, index)| {
+            let own = Bundle::new(index, group.tuple.width());
+            if group.is_fixed() { own } else { Bundle { class: group.class, ..own } }
+        }));
         self.members.clear();
         self.members.extend(f.values.values().map(|value| {
             let group = &f.groups[value.group as usize];
@@ -104,11 +107,11 @@ impl Bundles {
     /// Narrows each tuple's class to what its operands allow. A value only passes through a fixed register, and lives
     /// elsewhere, if it outlives a call or another value needs that register first.
     fn constrain(&mut self, f: &Function, liveness: &Liveness) {
-        refill(&mut self.claims, REGISTERS, Inst(0));
+        self.claims.clear();
         for operand in f.operands.values().filter(|operand| operand.class != Class::ANY) {
-            let value = f.dwords(operand.tuple)[0];
+            let value = operand.first;
             if operand.class.is_fixed(operand.tuple.width()) {
-                let last_claim = std::mem::replace(&mut self.claims[usize::from(operand.class.start)], operand.inst);
+                let last_claim = std::mem::replace(&mut self.claims[operand.class.start], operand.inst);
                 if last_claim > f.values[value].def || outlives_call(f, liveness, value) {
                     continue;
                 }
@@ -183,7 +186,7 @@ impl Bundles {
     }
 
     /// A value's bundle and offset.
-    #[inline]
+    #[inline(always)]
     fn find(&mut self, value: Value) -> (usize, i16) {
         let Member { bundle, offset, .. } = self.members[value.index()];
         let (mut index, mut offset) = (bundle as usize, offset as i16);
@@ -290,8 +293,8 @@ fn outlives_call(f: &Function, liveness: &Liveness, value: Value) -> bool {
 /// once. A fixed register has neighbours that are not known.
 fn neighbours_clash(f: &Function, liveness: &Liveness, first: Value, second: Value) -> bool {
     let [source, result] = [first, second].map(|value| &f.groups[f.values[value].group as usize]);
-    if !source.is_tight || !result.is_tight || source.is_fixed {
-        return source.is_fixed && result.is_tight;
+    if !source.is_tight || !result.is_tight || source.is_fixed() {
+        return source.is_fixed() && result.is_tight;
     }
     let [(first_before, first_after), (second_before, second_after)] = [first, second].map(|value| {
         let (group, offset) = f.group_of(value);

@@ -11,7 +11,7 @@ use crate::files::second_size;
 use crate::function::{OperandData, Role, Value};
 use crate::liveness::{Liveness, refill};
 use crate::moves::ParallelCopy;
-use crate::registers::REGISTERS;
+use crate::registers::PerRegister;
 use crate::slots::Slots;
 use crate::windows::{Windows, hardest_first};
 use crate::{Allocation, Block, Class, Error, Function, Inst, Location, Machine, Operand, Register, RegisterSet};
@@ -25,7 +25,7 @@ pub(crate) struct Fast {
     /// The register that each value's definition writes.
     birthplaces: Vec<Option<Register>>,
     /// The value in each register; undefined if there is none.
-    holders: Vec<Value>,
+    holders: PerRegister<Value>,
     /// Where each tuple starts that is made of several results.
     origins: Vec<Option<Register>>,
     /// Whether an edge has placed the parameters of each block.
@@ -55,7 +55,7 @@ impl Fast {
         self.copy.clear();
         self.evictions.clear();
         refill(&mut self.birthplaces, f.values.len(), None);
-        refill(&mut self.holders, REGISTERS, Value::UNDEFINED);
+        self.holders.clear();
         refill(&mut self.origins, f.groups.len(), None);
         refill(&mut self.is_reached, f.blocks.len(), false);
         out.reset(f.operands.len());
@@ -304,7 +304,7 @@ impl Walk<'_> {
 
     #[inline]
     fn holder(&self, register: Register) -> Value {
-        self.state.holders[usize::from(register)]
+        self.state.holders[register]
     }
 
     #[inline]
@@ -321,13 +321,13 @@ impl Walk<'_> {
     #[inline]
     fn occupy(&mut self, register: Register, value: Value) {
         self.free.remove(register);
-        self.state.holders[usize::from(register)] = value;
+        self.state.holders[register] = value;
     }
 
     #[inline]
     fn vacate(&mut self, register: Register) {
         self.free.insert(register);
-        self.state.holders[usize::from(register)] = Value::UNDEFINED;
+        self.state.holders[register] = Value::UNDEFINED;
     }
 
     /// Frees a register, and spills its value if that is still live.

@@ -84,6 +84,8 @@ impl Role {
 pub(crate) struct OperandData {
     pub inst: Inst,
     pub tuple: Tuple,
+    /// The first dword of the tuple, which mostly has no other.
+    pub first: Value,
     pub class: Class,
     pub role: Role,
     pub shares_file: bool,
@@ -121,6 +123,15 @@ pub(crate) struct BlockData {
     first_edge: u32,
 }
 
+/// The part of a block that the latest instruction is in. Before the first block, as after edges, only a head may come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Part {
+    Head,
+    Body,
+    #[default]
+    Edges,
+}
+
 /// One bank of an SSA function, on the graph that the bank's values live on.
 ///
 /// Blocks are begun in layout order: topological but for back edges, with every loop contiguous. A block is its
@@ -141,8 +152,7 @@ pub struct Function {
     pub(crate) recipes: Vec<(Value, Value)>,
     /// The instructions that clobber, in order.
     pub(crate) calls: Vec<Inst>,
-    /// Whether the latest instruction is neither a head nor an edge.
-    in_body: bool,
+    part: Part,
     /// The storage of every [`Tuple`].
     lists: Vec<Value>,
 }
@@ -159,7 +169,7 @@ impl Function {
         self.recipes.clear();
         self.calls.clear();
         self.lists.clear();
-        self.needs_second_file = false;
+        (self.needs_second_file, self.part) = Default::default();
     }
 
     /// Begins the next block, and gives its head. Each [`write`](Self::write) that follows adds a parameter.
@@ -171,15 +181,15 @@ impl Function {
         }
         let head = self.insts.push(self.operands.next_key());
         self.blocks.push(BlockData { head, opening: head, closing: NOWHERE, first_edge: self.edges.len() as u32 });
-        self.in_body = false;
+        self.part = Part::Head;
         head
     }
 
     /// Begins an instruction.
     #[inline]
     pub fn begin_inst(&mut self) -> Inst {
-        self.in_body |= self.blocks.last().is_some_and(|(_, block)| block.first_edge as usize == self.edges.len());
-        assert!(self.in_body, "instructions come between a block's head and its edges");
+        assert!(self.part != Part::Edges, "instructions come between a block's head and its edges");
+        self.part = Part::Body;
         self.insts.push(self.operands.next_key())
     }
 
@@ -187,7 +197,7 @@ impl Function {
     pub fn begin_edge(&mut self, target: Block) -> Inst {
         let edge = self.insts.push(self.operands.next_key());
         self.edges.push((edge, target));
-        self.in_body = false;
+        self.part = Part::Edges;
         edge
     }
 
@@ -213,14 +223,19 @@ impl Function {
         self.insts.next_key()
     }
 
+    /// Whether some operand has to lie in the second file.
+    pub fn needs_second_file(&self) -> bool {
+        self.needs_second_file
+    }
+
     /// Adds an operand that is read.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, tuple: Tuple, class: Class) -> Operand {
         self.add_operand(tuple, class, Role::Read, Hint::None)
     }
 
     /// Adds a result.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, width: u16, class: Class, hint: Hint) -> (Operand, Tuple) {
         let tuple = self.define(width, class);
         (self.add_operand(tuple, class, Role::Write, hint), tuple)
@@ -278,7 +293,7 @@ impl Function {
     fn define(&mut self, width: u16, class: Class) -> Tuple {
         let tuple = Tuple { start: self.lists.len() as u32, width };
         let (def, group) = (Inst::new(self.insts.len() - 1), self.groups.len() as u32);
-        self.groups.push(Group { tuple, is_tight: false, is_fixed: class.is_fixed(width) });
+        self.groups.push(Group { tuple, class, is_tight: false });
         for offset in 0..width as u8 {
             self.lists.push(self.values.push(ValueData { def, constant: None, group, offset }));
         }
@@ -288,14 +303,15 @@ impl Function {
     #[inline(always)]
     fn add_operand(&mut self, tuple: Tuple, class: Class, role: Role, hint: Hint) -> Operand {
         assert!((1..=Tuple::MAX_WIDTH).contains(&tuple.width), "an operand has 1 to 32 dwords");
-        if tuple.width > 1 && self.in_body {
-            let group = self.values[self.lists[tuple.start as usize]].group;
-            self.groups[group as usize].is_tight = true;
+        let first = self.lists[tuple.start as usize];
+        if tuple.width > 1 && self.part == Part::Body {
+            self.groups[self.values[first].group as usize].is_tight = true;
         }
         self.needs_second_file |= class.start >= FILE_SIZE;
         self.operands.push(OperandData {
             inst: Inst::new(self.insts.len() - 1),
             tuple,
+            first,
             class,
             role,
             shares_file: false,

@@ -59,14 +59,20 @@ impl Liveness {
         self.lives.extend(f.values.values().map(|value| unused(value.def)));
         self.arrivals.clear();
         for (block, data) in &f.blocks {
-            for_each_read(f, block, |inst, value| {
-                let life = &mut self.lives[value.index()];
-                // Until its first read here, a value ends at its definition or in an earlier block.
-                if life.end < data.head && f.values[value].def < data.head {
-                    self.arrivals.push((block, value));
-                }
-                (life.end, life.end_block) = (inst, block);
-            });
+            let lives = &mut self.lives[..];
+            for_each_read(
+                f,
+                block,
+                #[inline(always)]
+                |inst, value| {
+                    let life = &mut lives[value.index()];
+                    // Until its first read here, a value ends at its definition or in an earlier block.
+                    if life.end < data.head && f.values[value].def < data.head {
+                        self.arrivals.push((block, value));
+                    }
+                    (life.end, life.end_block) = (inst, block);
+                },
+            );
         }
 
         self.travellers.clear();
@@ -174,39 +180,43 @@ impl Liveness {
     }
 
     fn find_live_out(&mut self, f: &Function, block: Block) {
-        self.live_out.fill(0);
-        for (_, target) in f.edges_of(block) {
-            let live_in = &self.live_in[target.index() * self.words..];
-            self.live_out.iter_mut().zip(live_in).for_each(|(out, word)| *out |= word);
+        let edges = f.edges_of(block);
+        for (word, out) in self.live_out.iter_mut().enumerate() {
+            *out = edges.iter().fold(0, |out, (_, target)| out | self.live_in[target.index() * self.words + word]);
         }
     }
 
     /// Fills `dying` and measures the pressure.
+    #[inline(never)]
     fn find_deaths(&mut self, f: &Function) {
-        refill(&mut self.dying, f.operands.len(), 0);
+        self.dying.resize(f.operands.len(), 0);
         self.pressure = 0;
         for block in f.blocks.keys().rev() {
             self.find_live_out(f, block);
             let (end, mut live) = (f.end_of(block), count_bits(&self.live_out));
             let (jump, mut inst, mut peak) = (f.jump_of(block), end, live);
+            let (lives, live_out) = (&mut self.lives[..], &self.live_out[..]);
             for (operand, data) in f.operands_between(f.blocks[block].head, end).rev() {
                 // Results may take the registers of dying operands, so the count between instructions is what matters.
                 if data.inst != inst {
                     (inst, peak) = (data.inst, peak.max(live));
                 }
                 let mut dying = 0;
-                for (dword, &value) in f.dwords(data.tuple).iter().enumerate() {
-                    let life = &mut self.lives[value.index()];
-                    if life.last_use >= end && !has_bit(&self.live_out, life.bit) {
-                        if data.role.reads() && !is_held(f, value, Some(inst) == jump) {
+                f.each_dword(
+                    data,
+                    #[inline(always)]
+                    |dword, value| {
+                        let life = &mut lives[value.index()];
+                        if life.last_use >= end && !has_bit(live_out, life.bit) {
+                            if !data.role.reads() || is_held(f, value, Some(inst) == jump) {
+                                (life.last_use, live) = (inst, live + 1);
+                            }
                             dying |= 1 << dword;
-                            continue;
+                        } else if life.last_use == inst {
+                            dying |= 1 << dword;
                         }
-                        life.last_use = inst;
-                        live += 1;
-                    }
-                    dying |= u32::from(life.last_use == inst) << dword;
-                }
+                    },
+                );
                 self.dying[operand.index()] = dying;
                 live -= if data.role.reads() { 0 } else { u32::from(data.tuple.width()) };
             }
@@ -230,9 +240,15 @@ pub(crate) fn is_held(f: &Function, value: Value, on_jump: bool) -> bool {
 pub(crate) fn for_each_read(f: &Function, block: Block, mut visit: impl FnMut(Inst, Value)) {
     let (end, jump) = (f.end_of(block), f.jump_of(block));
     for (_, operand) in f.operands_between(f.blocks[block].head, end).filter(|(_, operand)| operand.role.reads()) {
-        for &value in f.dwords(operand.tuple).iter().filter(|value| is_held(f, **value, Some(operand.inst) == jump)) {
-            visit(operand.inst, value);
-        }
+        f.each_dword(
+            operand,
+            #[inline(always)]
+            |_, value| {
+                if is_held(f, value, Some(operand.inst) == jump) {
+                    visit(operand.inst, value);
+                }
+            },
+        );
     }
 }
 

@@ -1,6 +1,6 @@
 //! Registers, and sets of them.
 
-use std::ops::{BitAnd, BitOr, Range, Sub};
+use std::ops::{BitAnd, BitOr, Index, IndexMut, Range, Sub};
 
 /// A one-dword register. The first file is numbered from 0 and the second from [`FILE_SIZE`].
 pub type Register = u16;
@@ -60,6 +60,37 @@ impl Class {
     }
 }
 
+/// Something for each register.
+pub(crate) struct PerRegister<T>(pub [T; REGISTERS]);
+
+impl<T: Copy + Default> Default for PerRegister<T> {
+    fn default() -> Self {
+        Self([T::default(); _])
+    }
+}
+
+impl<T: Copy + Default> PerRegister<T> {
+    pub fn clear(&mut self) {
+        self.0.fill(T::default());
+    }
+}
+
+impl<T> Index<Register> for PerRegister<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, register: Register) -> &T {
+        &self.0[usize::from(register) % REGISTERS]
+    }
+}
+
+impl<T> IndexMut<Register> for PerRegister<T> {
+    #[inline]
+    fn index_mut(&mut self, register: Register) -> &mut T {
+        &mut self.0[usize::from(register) % REGISTERS]
+    }
+}
+
 /// A set of registers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RegisterSet([u64; WORDS]);
@@ -102,15 +133,26 @@ impl RegisterSet {
         })
     }
 
+    /// Visits its registers in ascending order, in less time than [`iter`](Self::iter) takes.
+    #[inline]
+    pub(crate) fn for_each(mut self, mut visit: impl FnMut(Register)) {
+        self.retain(|register| {
+            visit(register);
+            true
+        });
+    }
+
     /// Removes the registers that `keep` refuses, which it sees in ascending order.
     #[inline]
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(Register) -> bool) {
-        for (first, word) in (0..).step_by(64).zip(&mut self.0) {
+        for (index, word) in self.0.iter_mut().enumerate() {
             let mut left = *word;
             while left != 0 {
-                let bit = left.trailing_zeros();
-                *word &= !(u64::from(!keep(first + bit as Register)) << bit);
-                left &= left - 1;
+                let rest = left & (left - 1);
+                if !keep((64 * index) as Register + left.trailing_zeros() as Register) {
+                    *word ^= left ^ rest;
+                }
+                left = rest;
             }
         }
     }

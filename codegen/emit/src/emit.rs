@@ -12,7 +12,7 @@ use std::ops::Range;
 use wavelift_ir::{AddressSpace, Content, Function, Linkage, Loc, Module, Reference, Result, Stage};
 use wavelift_isa::abi::{KernelDescriptor, hidden_argument_bytes};
 use wavelift_isa::shader::{Runtime, SCRATCH_SYMBOLS};
-use wavelift_isa::{Dual, Feature, Inst, Opcode, Operand, Target, encode};
+use wavelift_isa::{Dual, Encoder, Feature, Inst, Opcode, Operand, Target};
 
 use self::image::{Fixup, Image};
 use self::link::Linker;
@@ -46,6 +46,7 @@ impl Padding {
 /// The emit stage.
 #[derive(Default)]
 pub struct Emitter {
+    encoder: Encoder,
     text: Vec<u8>,
     /// Each function's part of `text`.
     functions: Vec<Range<usize>>,
@@ -149,6 +150,7 @@ impl Emitter {
         self.block_offsets.clear();
         self.branches.clear();
         self.ends.clear();
+        let mut encode = self.encoder.on(target);
         for block in f.blocks.values() {
             self.block_offsets.push(self.text.len());
             for issue in Dual::issues(&f.code[block.code.start as usize..block.code.end as usize]) {
@@ -158,15 +160,15 @@ impl Emitter {
                     self.ends.extend([self.text.len(); 2]);
                     continue;
                 }
-                let encoded = if let Operand::Label(block) = inst.uses[0] {
+                let mut unresolved;
+                let mut own = inst;
+                if let Operand::Label(block) = inst.uses[0] {
                     self.branches.push((self.text.len(), block));
-                    let mut unresolved = *inst;
+                    unresolved = *inst;
                     unresolved.uses[0] = Operand::Relative(0);
-                    encode(&unresolved, target, &mut self.text)
-                } else {
-                    encode(inst, target, &mut self.text)
-                };
-                encoded.map_err(|error| illegal(f, inst, error))?;
+                    own = &unresolved;
+                }
+                encode(own, &mut self.text).map_err(|error| illegal(f, inst, error))?;
                 self.ends.push(self.text.len());
             }
         }

@@ -56,6 +56,13 @@ struct Visit {
 }
 
 impl Cfg {
+    /// The graph of `f`.
+    pub fn of(f: &Function) -> Self {
+        let mut cfg = Self::default();
+        cfg.compute(f);
+        cfg
+    }
+
     /// Analyses `f`.
     pub fn compute(&mut self, f: &Function) {
         self.facts.clear();

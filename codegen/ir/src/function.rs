@@ -106,7 +106,7 @@ impl Function {
     }
 
     /// Makes a node that no block holds yet.
-    #[inline]
+    #[inline(always)]
     pub fn make(&mut self, op: Op, ty: Type, args: &[Value], imm: u64, loc: Loc) -> Value {
         let args = ValueList::from_slice(args, &mut self.lists);
         self.nodes.push(Node { op, ty, args, loc, imm })

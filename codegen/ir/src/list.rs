@@ -49,7 +49,7 @@ impl ValueList {
     }
 
     /// A new list of these values.
-    #[inline]
+    #[inline(always)]
     pub fn from_slice(values: &[Value], lists: &mut Lists) -> Self {
         let start = lists.0.len();
         // A copy of known length needs no call.
@@ -57,6 +57,7 @@ impl ValueList {
             [] => {}
             [only] => lists.0.push(only),
             [first, second] => lists.0.extend_from_slice(&[first, second]),
+            [first, second, third] => lists.0.extend_from_slice(&[first, second, third]),
             _ => lists.0.extend_from_slice(values),
         }
         lists.since(start)

@@ -122,6 +122,12 @@ impl Op {
         Opcode::ALL.get(self.index().wrapping_sub(GENERIC.len())).copied()
     }
 
+    /// Its row in `rules/isa/`, if it is a hardware instruction.
+    #[inline]
+    pub fn info(self) -> Option<&'static Info> {
+        Info::all().get(self.index().wrapping_sub(GENERIC.len()))
+    }
+
     /// Its row in `rules/ir/ops.isle`, unless it is a hardware instruction.
     #[inline]
     pub fn generic(self) -> Option<&'static OpInfo> {
@@ -142,7 +148,7 @@ impl Op {
     /// but for a lane mask. That is the value of a second node, whose type is i1.
     #[inline]
     pub fn intrinsic(self) -> Option<&'static Info> {
-        self.opcode().map(Opcode::info).filter(|info| info.intrinsic)
+        self.info().filter(|info| info.intrinsic)
     }
 
     /// Whether it is one of the operations by which functions meet, which no rule lowers.

@@ -4,6 +4,7 @@ mod check;
 mod decode;
 mod dual;
 mod encode;
+mod encoder;
 mod gfx11;
 mod gfx12;
 mod gfx9;
@@ -13,6 +14,7 @@ mod layout;
 pub use decode::decode;
 pub use dual::Dual;
 pub use encode::{Encoded, encode};
+pub use encoder::Encoder;
 
 /// Why an instruction has no encoding, or bytes are no instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

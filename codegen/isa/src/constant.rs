@@ -4,7 +4,7 @@ use crate::{OperandInfo, ValueKind};
 
 /// The operand code of the integer 0. Those of 1 to 64 follow, and then those of -1 to -16.
 const ZERO: u16 = 128;
-const LARGEST: i64 = 64;
+pub(crate) const LARGEST: i64 = 64;
 const SMALLEST: i64 = -16;
 /// The operand code of the first of [`FLOATS`].
 pub(crate) const FIRST_FLOAT: u16 = 240;
@@ -59,10 +59,13 @@ impl OperandInfo {
 
     #[inline]
     pub(crate) fn inline_code(&self, bits: u64) -> Option<u16> {
+        if bits <= LARGEST as u64 { Some(ZERO + bits as u16) } else { self.negative_or_float_code(bits) }
+    }
+
+    fn negative_or_float_code(&self, bits: u64) -> Option<u16> {
         let unused = 64 - self.constant_width();
         match (bits << unused) as i64 >> unused {
             _ if self.truncate(bits) != bits => None,
-            value @ 0..=LARGEST => Some(ZERO + value as u16),
             value @ SMALLEST..0 => Some(ZERO + (LARGEST - value) as u16),
             _ => {
                 let column = self.float_column()?;

@@ -76,6 +76,12 @@ pub struct Info {
 }
 
 impl Info {
+    /// Every row, in the order of [`Opcode::ALL`].
+    #[inline]
+    pub fn all() -> &'static [Self] {
+        &INFOS
+    }
+
     /// Whether the first family that has it has it in this form. A pass asks [`Target::has_form`](crate::Target::has_form).
     pub fn has_form(&self, form: Form) -> bool {
         match form {

@@ -146,11 +146,14 @@ impl Inst {
     /// How many registers one of its operands takes. For an address that depends on the rest of the instruction.
     #[inline(always)]
     pub fn dwords(&self, operand: &OperandInfo, target: &Target) -> u8 {
+        if self.has_fixed_width(operand) { operand.dwords } else { self.varying_dwords(operand, target) }
+    }
+
+    /// Whether its row says how many registers one of its operands takes.
+    #[inline(always)]
+    pub(crate) fn has_fixed_width(&self, operand: &OperandInfo) -> bool {
         let is_graphics = matches!(self.opcode.info().format, Format::Mimg | Format::Exp);
-        match operand.dwords {
-            dwords @ 1.. if operand.slot != Slot::Address && !operand.formatted && !is_graphics => dwords,
-            _ => self.varying_dwords(operand, target),
-        }
+        operand.dwords != 0 && operand.slot != Slot::Address && !operand.formatted && !is_graphics
     }
 
     fn varying_dwords(&self, operand: &OperandInfo, target: &Target) -> u8 {

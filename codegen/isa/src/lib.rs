@@ -2,6 +2,7 @@
 
 pub mod abi;
 mod binary;
+mod by_opcode;
 mod constant;
 pub mod convention;
 pub mod field;
@@ -19,7 +20,8 @@ mod syntax;
 mod target;
 mod wait;
 
-pub use binary::{Dual, Encoded, InstError, decode, encode};
+pub use binary::{Dual, Encoded, Encoder, InstError, decode, encode};
+pub use by_opcode::ByOpcode;
 pub use field::Field;
 pub use info::{Accepts, Access, AccessKind, Encoding, Format, Info, Opcode, OperandInfo, Part, Slot, Unit, ValueKind};
 pub use inst::{File, Form, Inst, MOST_USES, Operand, Reg};

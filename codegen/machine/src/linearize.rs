@@ -11,7 +11,6 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use wavelift_ir::cfg::Cfg;
 use wavelift_ir::ssa::{Ssa, Variable};
 use wavelift_ir::{Block, BlockData, Edge, Function, Kind, Op, Result, Stage, Value, ValueList};
-use wavelift_isa::Target;
 
 use masks::{Condition, MaskCode};
 use plan::{Mask, Plan};
@@ -20,7 +19,6 @@ use plan::{Mask, Plan};
 #[derive(Default)]
 pub struct Linearizer {
     tidier: crate::graphics::Tidier,
-    cfg: Cfg,
     plan: Plan,
     ssa: Ssa,
     /// The blocks as they were. Blocks are named by their numbers here, unless they come from the plan's layout.
@@ -37,14 +35,13 @@ pub struct Linearizer {
 }
 
 impl Linearizer {
-    /// Linearizes `f`.
-    pub fn run(&mut self, f: &mut Function, _: &Target) -> Result<()> {
+    /// Linearizes `f`, whose graph is `cfg`. That is then out of date.
+    pub fn run(&mut self, f: &mut Function, cfg: &mut Cfg) -> Result<()> {
         if f.attributes.shader.is_some() {
             self.tidier.run(f);
         }
         if f.blocks.len() > 1 {
-            self.cfg.compute(f);
-            let count = self.plan.compute(f, &self.cfg)?;
+            let count = self.plan.compute(f, cfg)?;
             self.original.clear();
             std::mem::swap(&mut self.original, &mut f.blocks);
             (0..count).for_each(|_| _ = f.add_block());
@@ -53,11 +50,11 @@ impl Linearizer {
             self.has_variables = false;
             for block in self.original.keys() {
                 self.open(f, block);
-                self.close(f, block);
+                self.close(f, cfg, block);
             }
             if self.has_variables {
-                self.cfg.compute(f);
-                self.ssa.finish(f, &self.cfg);
+                cfg.compute(f);
+                self.ssa.finish(f, cfg);
             }
         }
         f.stage = Stage::Linearize;
@@ -104,7 +101,7 @@ impl Linearizer {
     }
 
     /// Gives `block` the mask code that its edges need, a terminator and both kinds of edges.
-    fn close(&mut self, f: &mut Function, block: Block) {
+    fn close(&mut self, f: &mut Function, cfg: &Cfg, block: Block) {
         let body = self.plan.layout(block).body;
         let (diverges, terminator) = (f.branch_diverges(body), f.terminator(body));
         let last = f.insts(body).len() - 1;
@@ -116,18 +113,18 @@ impl Linearizer {
         }
         self.start_variables(f, block);
         if diverges {
-            return self.close_divergent(f, block, f.args(terminator)[0], [edges[0], edges[1]]);
+            return self.close_divergent(f, cfg, block, f.args(terminator)[0], [edges[0], edges[1]]);
         }
         self.saved[block] = self.plan.saves(block).then(|| MaskCode::new(f, body).copy_exec());
         for &edge in &edges {
             let mut wave_edge = self.wave_edge(f, block, edge);
             match self.plan.layout(block).detour {
                 Some((exit, detour)) if exit == edge.target => {
-                    self.hand_over(f, block, detour, edge, None);
+                    self.hand_over(f, detour, edge, is_first(cfg, block, edge), None);
                     MaskCode::new(f, detour).jump(wave_edge);
                     wave_edge = Edge { target: detour, args: ValueList::new() };
                 }
-                _ => self.hand_over(f, block, body, edge, None),
+                _ => self.hand_over(f, body, edge, is_first(cfg, block, edge), None),
             }
             f.blocks[body].edges.push(wave_edge);
         }
@@ -135,12 +132,18 @@ impl Linearizer {
     }
 
     /// The lanes for the earlier target go on, and the others wait for the later one.
-    fn close_divergent(&mut self, f: &mut Function, block: Block, mask: Value, edges: [Edge; 2]) {
+    fn close_divergent(&mut self, f: &mut Function, cfg: &Cfg, block: Block, mask: Value, edges: [Edge; 2]) {
         let body = self.plan.layout(block).body;
         let earlier = usize::from(edges[1].target < edges[0].target);
         let to_earlier = Condition { mask, holds: earlier == 0 };
         self.to_later[block] = Some(to_earlier.inverse());
-        self.hand_over(f, block, body, edges[1 - earlier], Some(to_earlier.inverse()));
+        self.hand_over(
+            f,
+            body,
+            edges[1 - earlier],
+            is_first(cfg, block, edges[1 - earlier]),
+            Some(to_earlier.inverse()),
+        );
         let onward = self.wave_edge(f, block, edges[earlier]);
         let mut code = MaskCode::new(f, body);
         self.saved[block] = code.narrow_exec(to_earlier, self.plan.saves(block));
@@ -174,10 +177,8 @@ impl Linearizer {
         }
     }
 
-    /// Adds the lanes that take `edge` out of `source` to its target's variables, with code at the end of `at`.
-    fn hand_over(&mut self, f: &mut Function, source: Block, at: Block, edge: Edge, taken: Option<Condition>) {
-        // Only a loop's exit has one edge in, and that edge is taken many times.
-        let is_first = matches!(self.cfg.preds(edge.target), [(first, _), _, ..] if *first == source);
+    /// Adds the lanes that take `edge` to its target's variables, with code at the end of `at`.
+    fn hand_over(&mut self, f: &mut Function, at: Block, edge: Edge, is_first: bool, taken: Option<Condition>) {
         let mut code = MaskCode::new(f, at);
         if let Some(variable) = self.gathered[edge.target] {
             let lanes = if is_first {
@@ -219,6 +220,12 @@ impl Linearizer {
         }
         args
     }
+}
+
+/// Whether no lanes have come to the target of `edge` before those from `source`. Only a loop's exit has one edge in, and
+/// that edge is taken many times.
+fn is_first(cfg: &Cfg, source: Block, edge: Edge) -> bool {
+    matches!(cfg.preds(edge.target), [(first, _), _, ..] if *first == source)
 }
 
 fn is_per_lane(f: &Function, param: Value) -> bool {

@@ -30,7 +30,7 @@ mod unroll;
 use std::mem;
 
 use cranelift_entity::PrimaryMap;
-use wavelift_ir::{Function, Global, GlobalData, Result, Stage};
+use wavelift_ir::{Function, Global, GlobalData, Result, Stage, cfg::Cfg};
 use wavelift_isa::Target;
 
 pub use link::link;
@@ -64,16 +64,19 @@ pub struct Prepare {
 
 impl Prepare {
     /// Prepares `f`, of the module that has these `globals`. That must have been through [`link`].
-    /// With `optimise` it also flattens short branches, and rotates and unrolls loops.
+    /// With `optimise` it also flattens short branches, and rotates and unrolls loops. It leaves the new graph in `cfg`.
     pub fn run(
         &mut self,
         f: &mut Function,
+        cfg: &mut Cfg,
         globals: &PrimaryMap<Global, GlobalData>,
         target: &Target,
         optimise: bool,
     ) -> Result<()> {
         // A refusal may leave edits behind that the next function must not see.
-        self.run_passes(f, globals, target, optimise).inspect_err(|_| self.editor = edit::Editor::default())
+        self.run_passes(f, globals, target, optimise).inspect_err(|_| self.editor = edit::Editor::default())?;
+        mem::swap(cfg, &mut self.editor.cfg);
+        Ok(())
     }
 
     fn run_passes(

@@ -20,7 +20,13 @@ fn read(arguments: &str, body: &str) -> Module {
 }
 
 fn prepare(mut module: Module) -> Result<Module> {
-    Prepare::default().run(&mut module.functions[0], &module.globals, &Target::parse("gfx942").unwrap(), false)?;
+    Prepare::default().run(
+        &mut module.functions[0],
+        &mut Default::default(),
+        &module.globals,
+        &Target::parse("gfx942").unwrap(),
+        false,
+    )?;
     verify(&module.functions[0], &module.globals).unwrap();
     Ok(module)
 }

@@ -17,13 +17,14 @@ use wavelift_ir::{
 use wavelift_isa::{Feature, Target};
 
 use self::node::{Args, INLINE};
-use self::sharing::spread;
+use self::sharing::{RecentConstants, spread};
 use crate::graph::{Graph, Relation};
 use crate::host::Interpreting;
 use crate::known::Known;
 use crate::select::may_go;
 use crate::{OptLevel, Options};
 
+pub(crate) use node::with_operands;
 pub use node::{Node, Operands};
 
 /// The most rules that may be building their results, one within another.
@@ -59,8 +60,7 @@ pub struct EGraph {
     pub nodes: PrimaryMap<Value, Node>,
     long_args: Vec<Value>,
     table: HashTable<(u32, Value)>,
-    /// The constants of 32 bits from 0 on, which rules ask for again and again.
-    pub small_constants: [PackedOption<Value>; 32],
+    pub recent_constants: RecentConstants,
     scopes: SecondaryMap<Block, Scope>,
     pub target: Option<Target>,
     pub attributes: Attributes,
@@ -108,9 +108,15 @@ impl EGraph {
         self.nodes.clear();
         self.long_args.clear();
         self.table.clear();
-        self.small_constants = Default::default();
+        self.recent_constants = Default::default();
         self.last_effect = 0;
         self.here = (Block::ENTRY.into(), Loc::NONE);
+    }
+
+    /// The processor, which any graph that selects has.
+    #[inline]
+    pub fn target(&self) -> &Target {
+        self.target.as_ref().expect("the graph has been reset")
     }
 
     /// Adds a node that no search will find. A pinned one is anchored where it stands.
@@ -123,7 +129,7 @@ impl EGraph {
     }
 
     /// Adds a node without looking at its operands, which need not exist yet.
-    #[inline]
+    #[inline(always)]
     pub fn push_unlinked(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
         let node = self.unlinked(op, ty, args, imm);
         self.nodes.push(node)
@@ -132,7 +138,7 @@ impl EGraph {
     /// The next node, with what it takes from its operands.
     #[inline(always)]
     pub fn linked(&mut self, op: Op, ty: Type, args: &[Value], imm: u64, pinned: bool) -> Node {
-        let (mut anchor, mut cost) = (Block::ENTRY, op.opcode().map_or(0, |opcode| opcode.info().cost.into()));
+        let (mut anchor, mut cost) = (Block::ENTRY, op.info().map_or(0, |info| info.cost.into()));
         for &arg in args {
             let arg = &self.nodes[arg];
             anchor = anchor.max(arg.anchor);
@@ -165,7 +171,7 @@ impl EGraph {
             is_sign_extended: false,
             chosen: None.into(),
             cost: 0,
-            first_user: None.into(),
+            first_users: Default::default(),
         }
     }
 
@@ -257,10 +263,12 @@ impl Graph for EGraph {
         self.target.as_ref().is_some_and(|target| target.has(feature))
     }
 
+    #[inline(always)]
     fn make(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
         self.add_generic(op, ty, args, imm)
     }
 
+    #[inline(always)]
     fn make_machine(&mut self, op: Op, args: &[Value], imm: u64) -> Value {
         self.add_machine(op, args, imm)
     }

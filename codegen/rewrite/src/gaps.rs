@@ -8,7 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::panic::resume_unwind;
 use std::thread;
 
-use wavelift_ir::{AddressSpace, Block, Error, Function, Loc, Op, Stage, Traits, Type, TypeClass, Value, field};
+use wavelift_ir::{
+    AddressSpace, Block, Error, Function, Loc, Op, Stage, Traits, Type, TypeClass, Value, cfg::Cfg, field,
+};
 use wavelift_isa::{Feature, Field, FloatMode, Target};
 use wavelift_isle::{Expr, RuleId};
 
@@ -91,7 +93,7 @@ impl Rules {
         rewriter.set_rules(Some(self));
         for (probe, f, level) in kernels {
             let options = Options { until: Stage::Fold, level: *level, contract_everywhere: false };
-            let (outcome, graph) = (rewriter.run(&mut f.clone(), target, &options), &mut rewriter.graph);
+            let (outcome, graph) = (rewriter.run(&mut f.clone(), &Cfg::of(f), target, &options), &mut rewriter.graph);
             match (outcome, graph.unlowered.take().and_then(|node| declaration(graph, node))) {
                 (Err(_), Some(rule)) => drop(found.used.insert(rule)),
                 (Err(Error { message, .. }), None) => {

@@ -5,7 +5,7 @@
 use smallvec::SmallVec;
 use wavelift_ir::{Kind, Op, Traits, Type, Value};
 
-use crate::egraph::{EGraph, Node};
+use crate::egraph::{EGraph, Node, Operands, with_operands};
 use crate::graph::Graph;
 use crate::known::Known;
 use crate::rules;
@@ -18,19 +18,26 @@ const MEMBERS: usize = 4;
 
 impl EGraph {
     /// The class of a generic node.
+    #[inline(always)]
     pub fn add_generic(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
         if op == Op::CONST {
-            return self.constant(ty, imm);
+            self.constant(ty, imm)
+        } else {
+            with_operands!(args, |args| self.enter(op, ty, args, imm))
         }
+    }
+
+    #[inline(never)]
+    fn enter(&mut self, op: Op, ty: Type, mut args: impl Operands, imm: u64) -> Value {
         let is_effect = op.is(Traits::EFFECT);
-        let ordered;
-        let args = match *args {
-            [a, b] | [a, b, _] if a > b && op.is(Traits::COMMUTATIVE) && op.generic().is_some() && !is_effect => {
-                ordered = [b, a, args[args.len() - 1]];
-                &ordered[..args.len()]
-            }
-            _ => args,
-        };
+        if let [a, b] | [a, b, _] = args.as_mut()
+            && op.is(Traits::COMMUTATIVE)
+            && op.generic().is_some()
+            && !is_effect
+        {
+            (*a, *b) = (Value::min(*a, *b), Value::max(*a, *b));
+        }
+        let args = args.as_ref();
         // Selection may ask for a load that was made, and left for dead, earlier.
         let is_shared = !is_effect || op == Op::LOAD && is_plain(imm) && self.sets.simplify && !self.sets.selecting;
         if is_shared && let Some(node) = self.find_or_claim(op, ty, args, imm) {
@@ -40,10 +47,10 @@ impl EGraph {
         if is_effect && !may_go(&node) {
             self.last_effect = self.nodes.len();
         }
-        let may_be_constant = node.known.maybe == 0 || args.first().is_some_and(|&arg| self.nodes[arg].known.constant);
+        let may_be_constant = node.known.maybe == 0 || args.iter().all(|&arg| self.nodes[arg].known.constant);
         let node = self.nodes.push(node);
-        let constant = if may_be_constant && !is_effect { self.evaluate(node, args) } else { None };
-        let class = constant.unwrap_or_else(|| self.rewrite(node));
+        let constant = if may_be_constant && !is_effect { self.evaluate(node) } else { None };
+        let class = constant.unwrap_or_else(|| self.rewrite(op, node));
         if class != node {
             (self.nodes[node].class, self.nodes[node].pinned) = (class, false);
         }
@@ -51,12 +58,14 @@ impl EGraph {
     }
 
     /// A constant, which is the same in generic and machine IR.
-    #[inline]
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        let small = self.small_constants.get(bits as usize).filter(|_| ty == Type::I32).and_then(|it| it.expand());
-        small.unwrap_or_else(|| self.any_constant(ty, bits & ty.ones()))
+        match self.recent_constants.slot(ty, bits).expand() {
+            Some(recent) if (self.ty(recent), self.imm(recent)) == (ty, bits) => recent,
+            _ => self.any_constant(ty, bits & ty.ones()),
+        }
     }
 
+    #[inline(never)]
     fn any_constant(&mut self, ty: Type, bits: u64) -> Value {
         let value = self.find_or_claim(Op::CONST, ty, &[], bits).unwrap_or_else(|| {
             let (known, chosen) =
@@ -64,22 +73,27 @@ impl EGraph {
             let node = Node { known, chosen, ..self.unlinked(Op::CONST, ty, &[], bits) };
             self.nodes.push(node)
         });
-        if let Some(small) = self.small_constants.get_mut(bits as usize).filter(|_| ty == Type::I32) {
-            *small = value.into();
-        }
+        *self.recent_constants.slot(ty, bits) = value.into();
         value
     }
 
     /// What is known of a node, from its operands.
     #[inline(always)]
     pub fn facts(&self, op: Op, ty: Type, args: &[Value], imm: u64) -> Known {
-        let arg = |index: usize| (self.nodes[args[index]].ty, self.nodes[args[index]].known);
-        Known::of(op, ty, imm, args.len(), arg, &self.attributes)
+        Known::of(
+            op,
+            ty,
+            imm,
+            args.len(),
+            #[inline(always)]
+            |index| (self.ty(args[index]), self.nodes[args[index]].known),
+            &self.attributes,
+        )
     }
 
     /// The constant that a pure node is, by the one semantics or because no bit of it can be set.
-    fn evaluate(&mut self, value: Value, args: &[Value]) -> Option<Value> {
-        let node = &self.nodes[value];
+    fn evaluate(&mut self, value: Value) -> Option<Value> {
+        let (node, args) = (&self.nodes[value], self.args(value));
         if node.known.maybe == 0 && node.ty.kind() == Kind::Int && node.ty.lanes() == 1 {
             return Some(self.constant(node.ty, 0));
         }
@@ -95,29 +109,37 @@ impl EGraph {
         Some(self.constant(node.ty, bits))
     }
 
-    fn rewrite(&mut self, node: Value) -> Value {
+    #[inline(always)]
+    fn rewrite(&mut self, op: Op, node: Value) -> Value {
         if self.sets.saturating {
             return node;
         }
-        self.nested(self.op(node), |graph| {
-            match if graph.sets.legalize { rules::legalize(graph, node) } else { None } {
+        self.nested(
+            op,
+            #[inline(always)]
+            |graph| match if graph.sets.legalize { rules::legalize(graph, node) } else { None } {
                 None if graph.sets.simplify && graph.depth <= SIMPLIFY_DEPTH => graph.simplify(node),
                 legal => legal.unwrap_or(node),
-            }
-        })
+            },
+        )
     }
 
+    #[inline(always)]
     fn simplify(&mut self, node: Value) -> Value {
         let first = self.alternatives.len();
         let better = rules::simplify(self, node);
+        if self.alternatives.len() == first {
+            return better.unwrap_or(node);
+        }
         let class = better.unwrap_or_else(|| self.unite(node, first));
         self.alternatives.truncate(first);
         class
     }
 
     /// The class of `node` and the alternatives found for it.
+    #[inline(never)]
     fn unite(&mut self, node: Value, first: usize) -> Value {
-        if self.alternatives.len() == first || self.nodes[node].pinned {
+        if self.nodes[node].pinned {
             return node;
         }
         let mut members: SmallVec<[Value; MEMBERS]> = SmallVec::from_slice(&[node]);

@@ -28,7 +28,7 @@ impl EGraph {
         let mut args: SmallVec<[Value; 2]> = self.args(class).into();
         args.iter_mut().for_each(|arg| *arg = self.select(*arg));
         match (op, &args[..]) {
-            (Op::LAUNCHED_LIVE, _) => self.machine_node(op, Type::MASK, &[], 0),
+            (Op::LAUNCHED_LIVE, _) => self.machine_node(op, Type::MASK, [], 0),
             (Op::KEEP_LANES | Op::ANY_IN_QUAD, &[condition]) => {
                 let mask = self.in_bank(condition, Kind::Mask);
                 self.pinned_node(op, if ty == Type::VOID { ty } else { Type::MASK }, &[mask], imm)

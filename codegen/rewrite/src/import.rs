@@ -3,7 +3,7 @@
 use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
 use wavelift_ir::{Function, Node, Op, Stage, Traits, Value, field};
 
-use crate::egraph::{EGraph, Operands};
+use crate::egraph::{EGraph, with_operands};
 use crate::saturate::Saturation;
 
 #[derive(Default)]
@@ -16,7 +16,6 @@ impl Importer {
     pub fn run(&mut self, graph: &mut EGraph, f: &Function, mut saturation: Option<&mut Saturation>) {
         self.classes.clear();
         self.classes.resize(f.nodes.len());
-        let mut operands = Operands::default();
         for (block, data) in f.blocks.iter() {
             for &param in f.params(block) {
                 let Node { ty, imm, loc, .. } = f.nodes[param];
@@ -32,16 +31,17 @@ impl Importer {
                     self.classes[value] = class.into();
                     continue;
                 }
-                let args = operands.copy(f.args(value));
-                args.iter_mut().for_each(|arg| *arg = self.operand(graph, f, *arg));
                 if graph.sets.contract_everywhere && op.fields().contains(&field::CONTRACT) {
                     imm |= field::CONTRACT.mask();
                 }
-                self.classes[value] = match () {
-                    () if op.is(Traits::TERMINATOR) => graph.push(op, ty, args, imm, true),
-                    () if f.stage >= Stage::Select => graph.import_machine(op, ty, args, imm),
-                    () => graph.add_generic(op, ty, args, imm),
-                }
+                self.classes[value] = with_operands!(f.args(value), |mut args| {
+                    args.iter_mut().for_each(|arg| *arg = self.operand(graph, f, *arg));
+                    match () {
+                        () if op.is(Traits::TERMINATOR) => graph.push(op, ty, &args, imm, true),
+                        () if f.stage >= Stage::Select => graph.import_machine(op, ty, &mut args, imm),
+                        () => graph.add_generic(op, ty, &args, imm),
+                    }
+                })
                 .into();
             }
             for &arg in data.edges.iter().flat_map(|edge| f.list(edge.args)) {
@@ -59,13 +59,15 @@ impl Importer {
     /// The class of an operand, which enters now if it is floating.
     #[inline(always)]
     fn operand(&mut self, graph: &mut EGraph, f: &Function, value: Value) -> Value {
-        self.classes[value].expand().unwrap_or_else(|| {
-            let Node { op, ty, imm, .. } = f.nodes[value];
-            let machine = op != Op::CONST && f.stage >= Stage::Select;
-            let class =
-                if machine { graph.machine_node(op, ty, &[], imm) } else { graph.add_generic(op, ty, &[], imm) };
-            self.classes[value] = class.into();
-            class
-        })
+        self.classes[value].expand().unwrap_or_else(|| self.floating(graph, f, value))
+    }
+
+    #[inline(never)]
+    fn floating(&mut self, graph: &mut EGraph, f: &Function, value: Value) -> Value {
+        let Node { op, ty, imm, .. } = f.nodes[value];
+        let machine = op != Op::CONST && f.stage >= Stage::Select;
+        let class = if machine { graph.machine_node(op, ty, [], imm) } else { graph.add_generic(op, ty, &[], imm) };
+        self.classes[value] = class.into();
+        class
     }
 }

@@ -31,7 +31,7 @@ use wavelift_isa::Target;
 
 use egraph::EGraph;
 use import::Importer;
-use place::Placer;
+use place::{Placer, cost};
 use saturate::Saturation;
 use select::Selector;
 
@@ -65,7 +65,6 @@ pub struct Options {
 /// The stages from simplify to fold.
 #[derive(Default)]
 pub struct Rewriter {
-    cfg: Cfg,
     graph: EGraph,
     importer: Importer,
     selector: Selector,
@@ -73,43 +72,51 @@ pub struct Rewriter {
 }
 
 impl Rewriter {
-    /// Takes `f` from its stage to `options.until`, or to fold if that comes first.
-    pub fn run(&mut self, f: &mut Function, target: &Target, options: &Options) -> Result<()> {
+    /// Takes `f`, whose graph is `cfg`, from its stage to `options.until`, or to fold if that comes first.
+    pub fn run(&mut self, f: &mut Function, cfg: &Cfg, target: &Target, options: &Options) -> Result<()> {
         let options = Options { until: options.until.min(Stage::Fold), ..*options };
         if f.stage >= options.until {
             return Ok(());
         }
-        self.cfg.compute(f);
         if options.level < OptLevel::O2 || f.stage >= Stage::Select {
-            return self.rewrite(f, target, &options, None).map(drop);
+            return self.rewrite(f, cfg, target, &options, None);
         }
         let mut saturated = f.clone();
-        let cost = self.rewrite(f, target, &options, None)?;
-        self.rewrite(&mut saturated, target, &Options { until: options.until.min(Stage::Legalize), ..options }, None)?;
-        self.graph.reset(&saturated, &self.cfg, target, &options);
-        let mut saturation = Saturation::new(&saturated, &self.cfg, &mut self.graph);
-        if self.rewrite(&mut saturated, target, &options, Some(&mut saturation))? < cost {
+        self.rewrite(f, cfg, target, &options, None)?;
+        self.rewrite(
+            &mut saturated,
+            cfg,
+            target,
+            &Options { until: options.until.min(Stage::Legalize), ..options },
+            None,
+        )?;
+        self.graph.reset(&saturated, cfg, target, &options);
+        let mut saturation = Saturation::new(&saturated, cfg, &mut self.graph);
+        self.rewrite(&mut saturated, cfg, target, &options, Some(&mut saturation))?;
+        if cost(&saturated, cfg) < cost(f, cfg) {
             *f = saturated;
         }
         Ok(())
     }
 
-    /// One trip through the acyclic e-graph. Gives the estimated cost of the result.
+    /// One trip through the acyclic e-graph.
     fn rewrite(
         &mut self,
         f: &mut Function,
+        cfg: &Cfg,
         target: &Target,
         options: &Options,
         saturation: Option<&mut Saturation>,
-    ) -> Result<u64> {
-        self.graph.reset(f, &self.cfg, target, options);
+    ) -> Result<()> {
+        self.graph.reset(f, cfg, target, options);
         self.importer.run(&mut self.graph, f, saturation);
-        self.selector.run(&mut self.graph, f, &self.cfg, &self.importer, options.until >= Stage::Select);
+        self.selector.run(&mut self.graph, f, cfg, &self.importer, options.until >= Stage::Select);
         self.graph.record_trip();
         if let Some(error) = self.graph.error.take() {
             return Err(error);
         }
         f.stage = options.until;
-        Ok(self.placer.run(&self.graph, &self.selector, &self.cfg, f))
+        self.placer.run(&self.graph, &self.selector, cfg, f);
+        Ok(())
     }
 }

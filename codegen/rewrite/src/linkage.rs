@@ -20,8 +20,8 @@ impl EGraph {
                 self.bank_operands(&mut args, 1);
                 self.pinned_node(op, ty, &args, imm)
             }
-            Op::VGPR_ARGUMENT => self.machine_node(op, Type::vgprs(1), &[], imm),
-            _ => self.machine_node(op, Type::sgprs(ty.dwords()), &[], imm),
+            Op::VGPR_ARGUMENT => self.machine_node(op, Type::vgprs(1), [], imm),
+            _ => self.machine_node(op, Type::sgprs(ty.dwords()), [], imm),
         }
     }
 

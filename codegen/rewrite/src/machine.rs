@@ -5,64 +5,71 @@ use smallvec::SmallVec;
 use wavelift_ir::{Kind, Op, Traits, Type, Value, field};
 use wavelift_isa::{Accepts, Form, Opcode, OperandInfo, ValueKind, field as modifier};
 
-use crate::egraph::{EGraph, Node, Operands};
+use crate::egraph::{EGraph, Node, Operands, with_operands};
 use crate::graph::Graph;
 use crate::operands::Modifiers;
 use crate::rules;
 
 impl EGraph {
     /// The node for an instruction or a pseudo operation, whose operands may still be generic.
+    #[inline(always)]
     pub fn add_machine(&mut self, op: Op, args: &[Value], imm: u64) -> Value {
-        let mut operands = Operands::default();
-        let args = operands.copy(args);
-        args.iter_mut().for_each(|arg| *arg = self.select(*arg));
-        if let Some(info) = op.intrinsic() {
-            let mut complete = SmallVec::from_slice(args);
-            self.complete_operands(info, &mut complete, imm);
-            return self.selected_machine(op, &mut complete, imm);
+        match op.opcode() {
+            Some(opcode) => with_operands!(args, |args| self.instruction(opcode, args, imm)),
+            None => with_operands!(args, |args| self.pseudo(op, args, imm)),
         }
-        self.selected_machine(op, args, imm)
     }
 
-    fn selected_machine(&mut self, op: Op, args: &mut [Value], imm: u64) -> Value {
-        self.nested(op, |graph| match op.opcode() {
-            Some(opcode) => graph.instruction(opcode, args, imm),
-            None => graph.pseudo(op, args, imm),
-        })
+    #[inline(never)]
+    fn instruction(&mut self, opcode: Opcode, mut args: impl Operands, imm: u64) -> Value {
+        args.as_mut().iter_mut().for_each(|arg| *arg = self.select(*arg));
+        let info = opcode.info();
+        if info.intrinsic && (info.reads_m0 || args.as_ref().len() < info.uses.len()) {
+            let mut complete = SmallVec::from_slice(args.as_ref());
+            self.complete_operands(info, &mut complete, imm);
+            return self.complete_instruction(opcode, complete, imm);
+        }
+        self.complete_instruction(opcode, args, imm)
     }
 
-    fn instruction(&mut self, opcode: Opcode, args: &mut [Value], imm: u64) -> Value {
+    #[inline]
+    fn complete_instruction(&mut self, opcode: Opcode, mut args: impl Operands, imm: u64) -> Value {
         let (op, info) = (Op::from(opcode), opcode.info());
         let result = info.defs.first().and_then(|row| info.sized(row, imm));
         let ty = result.as_ref().map_or(if info.writes_scc { Type::SCC } else { Type::VOID }, result_type);
         if self.sets.fold {
-            let candidate = self.push_unlinked(op, ty, args, imm);
-            if let Some(folded) = rules::fold(self, candidate) {
+            let candidate = self.push_unlinked(op, ty, args.as_ref(), imm);
+            let folded = self.nested(op, |graph| rules::fold(graph, candidate).unwrap_or(candidate));
+            if folded != candidate {
                 return folded;
             }
             self.discard(candidate);
         }
-        let Some(target) = self.target.filter(|target| target.encoding(opcode).is_some()) else {
+        if self.target().encoding(opcode).is_none() {
             return self.refuse(format!("this needs `{}`, which the processor does not have", info.name), ty);
-        };
-        if let Some(fault) = info.intrinsic.then(|| target.graphics_fault(opcode, imm)).flatten() {
+        }
+        if let Some(fault) = info.intrinsic.then(|| self.target().graphics_fault(opcode, imm)).flatten() {
             return self.refuse(format!("{fault} is not supported on this processor"), ty);
         }
-        self.constrain(&target, opcode, args, imm);
+        self.constrain(opcode, args.as_mut(), imm);
         // What an instruction reads from EXEC or from other lanes depends on where it stands.
-        if info.effect || info.form_of(imm).0 == Form::Dpp || args.iter().any(|&arg| self.op(arg) == Op::EXEC) {
-            self.pinned_node(op, ty, args, imm)
+        let reads_exec = args.as_ref().iter().any(|&arg| self.op(arg) == Op::EXEC);
+        if info.effect || info.form_of(imm).0 == Form::Dpp || reads_exec {
+            self.pinned_node(op, ty, args.as_ref(), imm)
         } else {
             self.machine_node(op, ty, args, imm)
         }
     }
 
-    fn pseudo(&mut self, op: Op, args: &mut [Value], imm: u64) -> Value {
+    #[inline(never)]
+    fn pseudo(&mut self, op: Op, mut operands: impl Operands, imm: u64) -> Value {
+        let args = operands.as_mut();
+        args.iter_mut().for_each(|arg| *arg = self.select(*arg));
         let ty = match op {
             Op::IN_SGPR => return self.in_bank(args[0], Kind::Sgpr),
             Op::IN_VGPR => return self.in_bank(args[0], Kind::Vgpr),
             Op::IN_MASK => return self.in_bank(args[0], Kind::Mask),
-            Op::COLLECT => return self.collect(args),
+            Op::COLLECT => return self.collect(operands),
             Op::SPLIT => return self.split(args[0], field::FIRST.get(imm) as u32, field::COUNT.get(imm) as u32),
             Op::SET_M0 => {
                 self.bank_operands(args, 1);
@@ -70,7 +77,7 @@ impl EGraph {
             }
             Op::PIN => {
                 let Node { op, ty, imm, .. } = self.nodes[args[0]];
-                return self.pinned_node(op, ty, Operands::default().copy(self.args(args[0])), imm);
+                return with_operands!(self.args(args[0]), |args| self.pinned_node(op, ty, &args, imm));
             }
             Op::SECOND => match self.op(args[0]).opcode().and_then(|opcode| opcode.info().defs.get(1)) {
                 Some(second) => result_type(second),
@@ -83,11 +90,13 @@ impl EGraph {
             Op::INPUT => input_type(imm),
             _ => self.ty(args[0]),
         };
-        self.machine_node(op, ty, args, imm)
+        self.machine_node(op, ty, operands, imm)
     }
 
     /// A pure machine node, exactly as given.
-    pub fn machine_node(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
+    #[inline(never)]
+    pub fn machine_node(&mut self, op: Op, ty: Type, args: impl Operands, imm: u64) -> Value {
+        let args = args.as_ref();
         if let Some(value) = self.find_or_claim(op, ty, args, imm) {
             self.nodes[value].chosen = value.into();
             return value;
@@ -103,7 +112,9 @@ impl EGraph {
     }
 
     /// A tuple, in VGPRs if any part is.
-    fn collect(&mut self, parts: &mut [Value]) -> Value {
+    #[inline(never)]
+    fn collect(&mut self, mut operands: impl Operands) -> Value {
+        let parts = operands.as_mut();
         if let [whole] = parts {
             return *whole;
         }
@@ -111,7 +122,7 @@ impl EGraph {
         let vector = parts.iter().any(|&part| self.ty(part).kind() == Kind::Vgpr);
         let ty = if vector { Type::vgprs(dwords) } else { Type::sgprs(dwords) };
         parts.iter_mut().for_each(|part| *part = self.in_bank(*part, ty.kind()));
-        self.machine_node(Op::COLLECT, ty, parts, 0)
+        self.machine_node(Op::COLLECT, ty, operands, 0)
     }
 
     /// Some dwords of a tuple, from the part that holds them if there is one.
@@ -120,7 +131,7 @@ impl EGraph {
         match op {
             _ if count >= ty.dwords() => return tuple,
             Op::CONST => return self.constant(Type::I32, imm >> (32 * first)),
-            Op::UNDEF => return self.machine_node(op, ty.with_lanes(count), &[], 0),
+            Op::UNDEF => return self.machine_node(op, ty.with_lanes(count), [], 0),
             Op::SPLIT => return self.split(self.args(tuple)[0], first + field::FIRST.get(imm) as u32, count),
             Op::COLLECT => {
                 let mut start = 0;
@@ -135,7 +146,7 @@ impl EGraph {
             _ => {}
         }
         let range = field::FIRST.of(first.into()) | field::COUNT.of(count.into());
-        self.machine_node(Op::SPLIT, ty.with_lanes(count), &[tuple], range)
+        self.machine_node(Op::SPLIT, ty.with_lanes(count), [tuple], range)
     }
 
     /// A node of a function that is machine IR already. Source modifiers become operands, as patterns expect them.
@@ -144,7 +155,7 @@ impl EGraph {
         if op.fields().contains(&modifier::ABS) {
             for (index, (arg, operand)) in args.iter_mut().zip(uses).enumerate() {
                 *arg = self.wrap(*arg, Modifiers::of(imm, index), operand, |graph, op, ty, args, imm| {
-                    graph.push(op, ty, args, imm, false)
+                    graph.push(op, ty, &args, imm, false)
                 });
             }
             imm &= !(modifier::NEG.mask() | modifier::ABS.mask());
@@ -176,16 +187,16 @@ impl EGraph {
         if ty != Type::I1 && self.ty(first).dwords() == ty.dwords() {
             return first;
         }
-        let second = self.pseudo(Op::SECOND, &mut [first], 0);
-        if ty == Type::I1 { second } else { self.collect(&mut [first, second]) }
+        let second = self.pseudo(Op::SECOND, [first], 0);
+        if ty == Type::I1 { second } else { self.collect([first, second]) }
     }
 
     /// Builds an imported machine node again, so that `fold` sees it.
     pub fn refold(&mut self, value: Value) -> Value {
         let Node { op, ty, imm, pinned, .. } = self.nodes[value];
-        let mut built = self.add_machine(op, Operands::default().copy(self.args(value)), imm);
+        let mut built = self.add_machine(op, &SmallVec::<[Value; 4]>::from_slice(self.args(value)), imm);
         if pinned && !self.nodes[built].pinned {
-            built = self.pseudo(Op::PIN, &mut [built], 0);
+            built = self.pseudo(Op::PIN, [built], 0);
         }
         if ty == Type::MASK { self.in_bank(built, Kind::Mask) } else { built }
     }

@@ -1,9 +1,9 @@
 //! Brings operands to where an instruction's row says that it can read them. The copies themselves are rules.
 
 use wavelift_ir::{Kind, Op, Type, Value, field};
-use wavelift_isa::{Accepts, Feature, Form, Opcode, OperandInfo, Target, ValueKind, field as modifier};
+use wavelift_isa::{Accepts, Feature, Form, Opcode, OperandInfo, ValueKind, field as modifier};
 
-use crate::egraph::{EGraph, Node, Operands};
+use crate::egraph::{EGraph, Node, with_operands};
 use crate::graph::Graph;
 use crate::rules;
 
@@ -65,70 +65,80 @@ impl EGraph {
         if self.ty(value).kind() == bank { value } else { self.copy(value, bank) }
     }
 
+    #[inline(never)]
     fn copy(&mut self, value: Value, bank: Kind) -> Value {
         let Node { op, ty, imm, pinned, .. } = self.nodes[value];
         match bank {
-            Kind::Sgpr if op == Op::UNDEF => self.machine_node(op, Type::sgprs(ty.dwords()), &[], 0),
-            Kind::Vgpr if op == Op::UNDEF => self.machine_node(op, Type::vgprs(ty.dwords()), &[], 0),
+            Kind::Sgpr if op == Op::UNDEF => self.machine_node(op, Type::sgprs(ty.dwords()), [], 0),
+            Kind::Vgpr if op == Op::UNDEF => self.machine_node(op, Type::vgprs(ty.dwords()), [], 0),
             // A 64-bit scalar instruction gives a mask if it is asked for one.
             Kind::Mask if ty == Type::sgprs(2) && op.opcode().is_some() && !pinned => {
-                self.machine_node(op, Type::MASK, Operands::default().copy(self.args(value)), imm)
+                with_operands!(self.args(value), |args| self.machine_node(op, Type::MASK, args, imm))
             }
-            Kind::Mask => rules::copy_to_mask(self, value),
-            Kind::Scc => rules::copy_to_scc(self, value),
-            Kind::Sgpr => rules::copy_to_sgpr(self, value),
-            _ => rules::copy_to_vgpr(self, value),
+            _ => self.nested(op, |graph| match bank {
+                Kind::Mask => rules::copy_to_mask(graph, value),
+                Kind::Scc => rules::copy_to_scc(graph, value),
+                Kind::Sgpr => rules::copy_to_sgpr(graph, value),
+                _ => rules::copy_to_vgpr(graph, value),
+            }),
         }
     }
 
     /// Replaces each operand that the instruction cannot read where it is by a copy.
-    pub fn constrain(&mut self, target: &Target, opcode: Opcode, args: &mut [Value], imm: u64) {
+    #[inline(always)]
+    pub fn constrain(&mut self, opcode: Opcode, args: &mut [Value], imm: u64) {
         let info = opcode.info();
         if info.commutative && imm == 0 && self.op(args[1]) == Op::CONST && self.ty(args[0]).kind() == Kind::Vgpr {
             args.swap(0, 1);
         }
-        let mut bus = Bus { values: [None; 2], room: target.constant_bus(opcode) as usize, has_literal: false };
-        if let Some(mask) = info.uses.iter().position(is_mask) {
+        let rows = &info.uses[..args.len()];
+        let mut bus = Bus { values: [None; 2], room: self.target().constant_bus(opcode) as usize, has_literal: false };
+        if let Some(mask) = rows.iter().position(is_mask) {
             args[mask] = self.in_bank(args[mask], Kind::Mask);
             bus.claim(args[mask], false);
         }
-        for (index, operand) in info.uses.iter().enumerate() {
-            match (self.ty(args[index]).kind(), operand.accepts) {
-                (Kind::Vgpr, Accepts::Source | Accepts::Vgpr | Accepts::VgprOrAgpr) => continue,
-                (Kind::Sgpr, Accepts::Sgpr | Accepts::SgprOrConstant | Accepts::SgprOrInline) => continue,
-                _ => {}
+        for (index, row) in rows.iter().enumerate() {
+            match (self.ty(args[index]).kind(), row.accepts) {
+                (Kind::Vgpr, Accepts::Source | Accepts::Vgpr | Accepts::VgprOrAgpr) => {}
+                (Kind::Sgpr, Accepts::Sgpr | Accepts::SgprOrConstant | Accepts::SgprOrInline) => {}
+                (_, Accepts::Mask | Accepts::Vcc) => {}
+                _ => args[index] = self.readable(opcode, args, index, imm, &mut bus),
             }
-            let (value, modifiers) = self.unwrap(args[index]);
-            let Node { op, ty, imm: bits, .. } = self.nodes[value];
-            let constant = op == Op::CONST;
-            let inline = constant && operand.is_inline(bits) && (bits == 0 || !is_mixed(opcode));
-            let bank = match operand.accepts {
-                _ if info.form_of(imm).0 == Form::Dpp => Kind::Vgpr,
-                _ if op == Op::OFF || op == Op::EXEC => continue,
-                Accepts::Literal | Accepts::Label => continue,
-                Accepts::Source | Accepts::SgprOrConstant | Accepts::SgprOrInline if inline => continue,
-                // A constant that is narrower than the tuple already stands for every element.
-                Accepts::VgprOrAgprOrInline if inline && ty.dwords() < operand.dwords.into() => continue,
-                Accepts::VgprOrAgprOrInline if let Some(element) = self.repeated_constant(value, operand) => {
-                    args[index] = element;
-                    continue;
-                }
-                Accepts::SgprOrConstant if constant && operand.dwords == 1 && bus.claim(value, true) => continue,
-                Accepts::SgprOrConstant if ty == Type::MASK && operand.dwords >= target.mask_dwords() => continue,
-                Accepts::Sgpr | Accepts::SgprOrConstant | Accepts::SgprOrInline => Kind::Sgpr,
-                Accepts::Source
-                    if constant && self.takes_literal(target, opcode, args, index, imm) && bus.claim(value, true) =>
-                {
-                    continue;
-                }
-                Accepts::Source if ty != Type::MASK && bus.claim(value, false) => Kind::Sgpr,
-                Accepts::Mask | Accepts::Vcc => Kind::Mask,
-                Accepts::Scc => Kind::Scc,
-                _ => Kind::Vgpr,
-            };
-            let placed = self.in_bank(value, bank);
-            args[index] = self.wrap(placed, modifiers, operand, Self::machine_node);
         }
+    }
+
+    /// One operand as the instruction can read it, given what the bus carries for those before it.
+    #[inline(never)]
+    fn readable(&mut self, opcode: Opcode, args: &[Value], index: usize, imm: u64, bus: &mut Bus) -> Value {
+        let (info, given) = (opcode.info(), args[index]);
+        let (operand, (value, modifiers)) = (&info.uses[index], self.unwrap(given));
+        let Node { op, ty, imm: bits, .. } = self.nodes[value];
+        let constant = op == Op::CONST;
+        let inline = constant && operand.is_inline(bits) && (bits == 0 || !is_mixed(opcode));
+        let bank = match operand.accepts {
+            _ if info.form_of(imm).0 == Form::Dpp => Kind::Vgpr,
+            Accepts::Source | Accepts::SgprOrConstant | Accepts::SgprOrInline if inline => return given,
+            _ if op == Op::OFF || op == Op::EXEC => return given,
+            Accepts::Literal | Accepts::Label => return given,
+            // A constant that is narrower than the tuple already stands for every element.
+            Accepts::VgprOrAgprOrInline if inline && ty.dwords() < operand.dwords.into() => return given,
+            Accepts::VgprOrAgprOrInline if let Some(element) = self.repeated_constant(value, operand) => {
+                return element;
+            }
+            Accepts::SgprOrConstant if constant && operand.dwords == 1 && bus.claim(value, true) => return given,
+            Accepts::SgprOrConstant if ty == Type::MASK && operand.dwords >= self.target().mask_dwords() => {
+                return given;
+            }
+            Accepts::Sgpr | Accepts::SgprOrConstant | Accepts::SgprOrInline => Kind::Sgpr,
+            Accepts::Source if constant && self.takes_literal(opcode, args, index, imm) && bus.claim(value, true) => {
+                return given;
+            }
+            Accepts::Source if ty != Type::MASK && bus.claim(value, false) => Kind::Sgpr,
+            Accepts::Scc => Kind::Scc,
+            _ => Kind::Vgpr,
+        };
+        let placed = self.in_bank(value, bank);
+        self.wrap(placed, modifiers, operand, Self::machine_node)
     }
 
     /// The inline constant that every element of a tuple is, if there is one.
@@ -164,8 +174,8 @@ impl EGraph {
     }
 
     /// On GFX9 only the short encoding has a literal: first, with no modifier, no mask and VGPRs for the rest.
-    fn takes_literal(&self, target: &Target, opcode: Opcode, args: &[Value], index: usize, imm: u64) -> bool {
-        let (info, is_plain) = (opcode.info(), |&arg: &Value| self.unwrap(arg).0 == arg);
+    fn takes_literal(&self, opcode: Opcode, args: &[Value], index: usize, imm: u64) -> bool {
+        let (target, info, is_plain) = (self.target(), opcode.info(), |&arg: &Value| self.unwrap(arg).0 == arg);
         let is_short = || {
             (index, imm) == (0, 0)
                 && target.has_form(opcode, Form::Short)
@@ -207,12 +217,12 @@ impl EGraph {
         mut value: Value,
         modifiers: Modifiers,
         operand: &OperandInfo,
-        make: fn(&mut Self, Op, Type, &[Value], u64) -> Value,
+        make: impl Fn(&mut Self, Op, Type, [Value; 1], u64) -> Value,
     ) -> Value {
         for (op, wanted) in [(Op::SRC_ABS, modifiers.abs), (Op::SRC_NEG, modifiers.neg)] {
             if wanted {
                 let width = if operand.kind == ValueKind::Float16 { 16 } else { 32 * u64::from(operand.dwords) };
-                value = make(self, op, self.ty(value), &[value], field::WIDTH.of(width));
+                value = make(self, op, self.ty(value), [value], field::WIDTH.of(width));
             }
         }
         value

@@ -9,7 +9,7 @@ use cranelift_entity::{EntityRef, SecondaryMap, packed_option::PackedOption};
 use smallvec::SmallVec;
 use wavelift_ir::{Block, Function, Kind, Op, Traits, Type, Value, ValueList, cfg::Cfg};
 
-use crate::egraph::{EGraph, Node};
+use crate::egraph::{EGraph, Node, Operands, with_operands};
 use crate::graph::Graph;
 use crate::select::{Selector, may_go};
 
@@ -19,6 +19,15 @@ const LOOP_WEIGHT: u64 = 8;
 /// How often a block is taken to run.
 pub fn frequency(cfg: &Cfg, block: Block) -> u64 {
     LOOP_WEIGHT.pow(cfg.loop_depth(block).min(8))
+}
+
+/// The estimated cost of running a function.
+pub fn cost(f: &Function, cfg: &Cfg) -> u64 {
+    let own = |&inst: &Value| match f.nodes[inst].op.info() {
+        Some(info) => info.cost.into(),
+        None => u64::from(!f.nodes[inst].op.is(Traits::PSEUDO)),
+    };
+    f.blocks.keys().map(|block| frequency(cfg, block) * f.insts(block).iter().map(own).sum::<u64>()).sum()
 }
 
 #[derive(Clone, Copy, Default)]
@@ -49,12 +58,10 @@ pub struct Placer {
 }
 
 impl Placer {
-    /// Gives the estimated cost of the new body.
-    pub fn run(&mut self, graph: &EGraph, selector: &Selector, cfg: &Cfg, f: &mut Function) -> u64 {
+    pub fn run(&mut self, graph: &EGraph, selector: &Selector, cfg: &Cfg, f: &mut Function) {
         self.choose_blocks(graph, selector, cfg, f);
         f.nodes.clear();
         f.lists.clear();
-        let mut cost = 0;
         for block in f.blocks.keys() {
             let params = selector.params(block).iter().map(|&param| self.write(graph, f, param));
             let params: SmallVec<[Value; 8]> = params.collect();
@@ -62,13 +69,7 @@ impl Placer {
             self.insts.clear();
             self.write_block(graph, selector, f, block);
             f.blocks[block].insts = ValueList::from_slice(&self.insts, &mut f.lists);
-            let own = |&inst: &Value| match f.nodes[inst].op.opcode() {
-                Some(opcode) => opcode.info().cost.into(),
-                None => u64::from(!f.nodes[inst].op.is(Traits::PSEUDO)),
-            };
-            cost += frequency(cfg, block) * self.insts.iter().map(own).sum::<u64>();
         }
-        cost
     }
 
     /// Visits users before their operands, and threads each live node onto its block's list.
@@ -82,13 +83,16 @@ impl Placer {
             let node = &graph.nodes[value];
             let block = match self.placements[value].block.expand() {
                 None if !node.pinned || may_go(node) => continue,
-                Some(uses) if !node.pinned && self.sinks(graph, cfg, f, value, uses) => hoist(cfg, uses, node.anchor),
-                Some(uses) if !node.pinned => hoist(cfg, common_dominator(cfg, node.home, uses), node.anchor),
+                Some(uses) if !node.pinned => {
+                    let goes_there = uses == node.home || self.sinks(graph, cfg, f, value, uses);
+                    hoist(cfg, if goes_there { uses } else { common_dominator(cfg, node.home, uses) }, node.anchor)
+                }
                 _ => node.home,
             };
             for &arg in graph.args(value) {
                 let uses = &mut self.placements[arg].block;
-                *uses = uses.expand().map_or(block, |others| common_dominator(cfg, others, block)).into();
+                let others = uses.expand().filter(|&others| others != block);
+                *uses = others.map_or(block, |others| common_dominator(cfg, others, block)).into();
             }
             match node.op {
                 op if op.is_input() => self.inputs.push(value),
@@ -101,15 +105,11 @@ impl Placer {
     }
 
     /// Whether a node goes down to `block`. There it may not run at all, and loads that it waits for overlap with others.
-    #[inline]
+    #[inline(never)]
     fn sinks(&mut self, graph: &EGraph, cfg: &Cfg, f: &Function, value: Value, block: Block) -> bool {
         let node = &graph.nodes[value];
         // A block that only jumps is better left without code.
-        if block == node.home
-            || !graph.sets.fold
-            || cfg.loop_of(block) != cfg.loop_of(node.home)
-            || f.insts(block).len() == 1
-        {
+        if !graph.sets.fold || cfg.loop_of(block) != cfg.loop_of(node.home) || f.insts(block).len() == 1 {
             return false;
         }
         let vgprs = |value: Value| if graph.ty(value).kind() == Kind::Vgpr { graph.ty(value).dwords() } else { 0 };
@@ -139,35 +139,36 @@ impl Placer {
             let own: SmallVec<[Value; 8]> = own.iter().map(|&arg| self.operand(graph, f, arg)).collect();
             f.blocks[block].edges[index].args = ValueList::from_slice(&own, &mut f.lists);
         }
-        self.append(graph, f, terminator, args);
+        with_operands!(args, |args| self.append(graph, f, terminator, args));
     }
 
     /// Writes a node in its own place, for all its users.
     fn write(&mut self, graph: &EGraph, f: &mut Function, value: Value) -> Value {
-        let written = self.append(graph, f, value, graph.args(value));
-        self.placements[value].written = written.into();
-        if let Some(second) = self.placements[value].projection.expand().filter(|&it| graph.op(it) == Op::SECOND) {
+        let written = with_operands!(graph.args(value), |args| self.append(graph, f, value, args));
+        let placement = &mut self.placements[value];
+        placement.written = written.into();
+        if let Some(second) = placement.projection.expand().filter(|&it| graph.op(it) == Op::SECOND) {
             self.write(graph, f, second);
         }
         written
     }
 
     /// Writes a node with these operands at the end of the block.
-    fn append(&mut self, graph: &EGraph, f: &mut Function, value: Value, args: &[Value]) -> Value {
+    #[inline]
+    fn append(&mut self, graph: &EGraph, f: &mut Function, value: Value, mut args: impl Operands) -> Value {
         let Node { op, ty, mut imm, loc, .. } = graph.nodes[value];
-        let list = ValueList::from_slice(args, &mut f.lists);
-        for (index, &arg) in args.iter().enumerate() {
-            list.as_mut_slice(&mut f.lists)[index] = self.placements[arg].written.expand().unwrap_or_else(|| {
-                let (inner, modifiers) = graph.unwrap(arg);
-                imm |= if inner == arg { 0 } else { modifiers.word(index) };
+        for (index, arg) in args.as_mut().iter_mut().enumerate() {
+            *arg = self.placements[*arg].written.expand().unwrap_or_else(|| {
+                let (inner, modifiers) = graph.unwrap(*arg);
+                imm |= if inner == *arg { 0 } else { modifiers.word(index) };
                 self.operand(graph, f, inner)
             });
         }
-        let written = f.nodes.push(wavelift_ir::Node { op, ty, args: list, loc, imm });
+        let written = f.make(op, ty, args.as_ref(), imm, loc);
         self.insts.push(written);
         if op.clobbers_scc() {
             self.scc = None;
-        } else if op.opcode().is_some_and(|opcode| opcode.info().writes_scc) {
+        } else if op.info().is_some_and(|info| info.writes_scc) {
             self.scc = (ty == Type::SCC).then_some((value, written));
             if let Some(projection) = self.placements[value].projection.expand() {
                 let scc = f.make(Op::SCC, Type::SCC, &[written], 0, loc);
@@ -178,7 +179,7 @@ impl Placer {
         written
     }
 
-    #[inline]
+    #[inline(never)]
     fn operand(&mut self, graph: &EGraph, f: &mut Function, value: Value) -> Value {
         if let Some(written) = self.placements[value].written.expand() {
             return written;
@@ -192,13 +193,13 @@ impl Placer {
         }
         if self.scc.is_none_or(|(held, _)| held != value) {
             let writer = if op == Op::SCC { graph.args(value)[0] } else { value };
-            self.append(graph, f, writer, graph.args(writer));
+            with_operands!(graph.args(writer), |args| self.append(graph, f, writer, args));
         }
         self.scc.expect("its writer has just run").1
     }
 }
 
-#[inline]
+#[inline(never)]
 fn common_dominator(cfg: &Cfg, a: Block, b: Block) -> Block {
     let (mut first, last) = (a.min(b), a.max(b));
     while first != last && !cfg.dominates(first, last) {
@@ -207,12 +208,11 @@ fn common_dominator(cfg: &Cfg, a: Block, b: Block) -> Block {
     first
 }
 
-/// The preheader of the outermost loop around `block` that does not hold `anchor`, or else `block`.
-#[inline]
+/// The preheader of the outermost loop around `block` that does not hold `anchor`, or else `block`. Loops are contiguous,
+/// and `anchor` does not come after `block`.
+#[inline(always)]
 fn hoist(cfg: &Cfg, mut block: Block, anchor: Block) -> Block {
-    while let Some(preheader) =
-        cfg.loop_of(block).filter(|&it| !cfg.in_loop(anchor, it)).and_then(|it| cfg.preheader(it))
-    {
+    while let Some(preheader) = cfg.loop_of(block).filter(|&header| anchor < header).and_then(|it| cfg.preheader(it)) {
         block = preheader;
     }
     block

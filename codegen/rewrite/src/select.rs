@@ -8,7 +8,7 @@ use cranelift_entity::{EntityRef, SecondaryMap, packed_option::PackedOption};
 use smallvec::SmallVec;
 use wavelift_ir::{Block, Function, Kind, Op, Traits, Type, Value, cfg::Cfg, field};
 
-use crate::egraph::{EGraph, Node, Operands};
+use crate::egraph::{EGraph, Node, with_operands};
 use crate::facts::VGPR;
 use crate::graph::Graph;
 use crate::import::Importer;
@@ -37,11 +37,12 @@ impl Selector {
         self.merger.plan(graph, lower && graph.sets.simplify);
         for value in (0..self.first_output).map(Value::new) {
             let Node { op, uses, home, loc, .. } = graph.nodes[value];
+            // A parameter is settled by the first edge to its block, and a poison or undef by its first user.
+            if uses == 0 || op == Op::PARAM || op == Op::CONST || graph.error.is_some() {
+                continue;
+            }
             graph.here = (home.into(), loc);
             match op {
-                _ if uses == 0 || graph.error.is_some() => {}
-                // A parameter is settled by the first edge to its block, and a poison or undef by its first user.
-                Op::PARAM | Op::CONST => {}
                 _ if op.is(Traits::TERMINATOR) => self.terminate(graph, f, cfg, classes, value, lower),
                 Op::LOAD | Op::STORE if self.merger.select(graph, value) => {}
                 _ if lower => _ = graph.select(value),
@@ -63,34 +64,34 @@ impl Selector {
         &self.params[first..end]
     }
 
-    /// Marks what the effects need. A parameter that only feeds itself stays dead.
+    /// Marks what the effects need, users before their operands. A parameter that only feeds itself stays dead.
     fn count_uses(&mut self, graph: &mut EGraph, f: &Function, cfg: &Cfg, classes: &Importer) {
-        for (value, node) in graph.nodes.iter_mut() {
-            if node.pinned && !may_go(node) {
-                self.work.push(value);
-                node.uses = 1;
-            }
-        }
-        let mut operands = Operands::default();
-        while let Some(value) = self.work.pop() {
-            let op = graph.op(value);
-            let mut used = |graph: &mut EGraph, arg: Value| {
-                let node = &mut graph.nodes[arg];
-                (node.uses, node.is_sign_extended) = (node.uses + 1, node.is_sign_extended || op == Op::SEXT);
-                if node.uses == 1 {
-                    self.work.push(arg);
+        for turn in graph.nodes.keys().rev() {
+            let node = &mut graph.nodes[turn];
+            node.uses += u32::from(node.pinned && !may_go(node));
+            let mut next = (node.uses > 0).then_some(turn);
+            while let Some(value) = next {
+                let op = graph.op(value);
+                let mut used = |graph: &mut EGraph, arg: Value| {
+                    let node = &mut graph.nodes[arg];
+                    (node.uses, node.is_sign_extended) = (node.uses + 1, node.is_sign_extended | (op == Op::SEXT));
+                    // A back edge may bring to life what has had its turn.
+                    if arg > turn && node.uses == 1 {
+                        self.work.push(arg);
+                    }
+                };
+                if op == Op::PARAM {
+                    let block = graph.nodes[value].home;
+                    let position = value.index() - classes.class(f.params(block)[0]).index();
+                    for &(pred, edge) in cfg.preds(block) {
+                        used(graph, classes.class(f.list(f.blocks[pred].edges[edge].args)[position]));
+                    }
+                } else {
+                    with_operands!(graph.args(value), |args| {
+                        args.chunk_by(Value::eq).for_each(|repeats| used(graph, repeats[0]))
+                    });
                 }
-            };
-            if op == Op::PARAM {
-                let block = graph.nodes[value].home;
-                let position = value.index() - classes.class(f.params(block)[0]).index();
-                for &(pred, edge) in cfg.preds(block) {
-                    used(graph, classes.class(f.list(f.blocks[pred].edges[edge].args)[position]));
-                }
-            }
-            let mut last = None;
-            for &arg in operands.copy(graph.args(value)).iter().filter(|&&arg| last.replace(arg) != Some(arg)) {
-                used(graph, arg);
+                next = self.work.pop();
             }
         }
     }
@@ -156,6 +157,17 @@ pub fn may_go(node: &Node) -> bool {
     }
 }
 
+/// Whether the engine selects an operation, and `lower` never sees it.
+#[inline]
+fn has_own_selection(op: Op) -> bool {
+    matches!(op, Op::EITHER | Op::POISON | Op::UNDEF | Op::SCHED_BARRIER | Op::SCHED_GROUP)
+        || op.is_assembly()
+        || op.is_lane_control()
+        || op.is_linkage()
+        || op.opcode().is_some()
+        || op.is(Traits::PSEUDO)
+}
+
 impl EGraph {
     /// The machine node or constant for a class.
     #[inline]
@@ -164,35 +176,48 @@ impl EGraph {
     }
 
     fn select_anew(&mut self, class: Value) -> Value {
-        let Node { op, ty, imm, uses, .. } = self.nodes[class];
+        let Node { op, uses, .. } = self.nodes[class];
         let first_new = self.nodes.next_key();
-        if self.args(class).iter().any(|&arg| self.nodes[arg].chosen.is_none()) {
-            Operands::default().copy(self.args(class)).iter().for_each(|&arg| _ = self.select(arg));
-        }
-        let selected = match op {
-            Op::EITHER => self.cheapest_member(class),
-            Op::POISON | Op::UNDEF if ty == Type::I1 => self.constant(ty, 0),
-            Op::POISON | Op::UNDEF => self.machine_node(Op::UNDEF, Type::sgprs(ty.dwords()), &[], 0),
-            Op::SCHED_BARRIER | Op::SCHED_GROUP => self.pinned_node(op, ty, &[], imm),
-            _ if op.is_assembly() => self.select_assembly(class),
-            _ if op.is_lane_control() => self.select_lane_control(class),
-            _ if op.is_linkage() => self.select_linkage(class),
-            _ if op.opcode().is_some() && !ty.is_machine() && ty != Type::VOID => self.select_intrinsic(class),
-            _ if op.opcode().is_some() || op.is(Traits::PSEUDO) => self.refold(class),
-            _ => self.nested(op, |graph| {
+        with_operands!(self.args(class), |args| args.iter().for_each(|&arg| _ = self.select(arg)));
+        let selected = if has_own_selection(op) { self.select_without_rules(class) } else { self.lower(op, class) };
+        // A node that stood for an operand already had this class counted among its uses.
+        self.nodes[selected].uses += uses.saturating_sub((selected < first_new).into());
+        // An effect that a `lower` rule built in generic form must not reach the output as well.
+        let node = &mut self.nodes[class];
+        (node.chosen, node.pinned) = (selected.into(), false);
+        selected
+    }
+
+    #[inline(always)]
+    fn lower(&mut self, op: Op, class: Value) -> Value {
+        self.nested(
+            op,
+            #[inline(always)]
+            |graph| {
                 let bank = rules::bank(graph, class);
                 let lowered = rules::lower(graph, bank, class).unwrap_or_else(|| graph.refuse_operation(class));
                 if graph.error.is_some() {
                     graph.unlowered.get_or_insert(class);
                 }
                 graph.select(lowered)
-            }),
-        };
-        // A node that stood for an operand already had this class counted among its uses.
-        self.nodes[selected].uses += uses.saturating_sub((selected < first_new).into());
-        // An effect that a `lower` rule built in generic form must not reach the output as well.
-        (self.nodes[class].chosen, self.nodes[class].pinned) = (selected.into(), false);
-        selected
+            },
+        )
+    }
+
+    #[inline(never)]
+    fn select_without_rules(&mut self, class: Value) -> Value {
+        let Node { op, ty, imm, .. } = self.nodes[class];
+        match op {
+            Op::EITHER => self.cheapest_member(class),
+            Op::POISON | Op::UNDEF if ty == Type::I1 => self.constant(ty, 0),
+            Op::POISON | Op::UNDEF => self.machine_node(Op::UNDEF, Type::sgprs(ty.dwords()), [], 0),
+            Op::SCHED_BARRIER | Op::SCHED_GROUP => self.pinned_node(op, ty, &[], imm),
+            _ if op.is_assembly() => self.select_assembly(class),
+            _ if op.is_lane_control() => self.select_lane_control(class),
+            _ if op.is_linkage() => self.select_linkage(class),
+            _ if op.opcode().is_some() && !ty.is_machine() && ty != Type::VOID => self.select_intrinsic(class),
+            _ => self.refold(class),
+        }
     }
 
     /// The generic node for a class, with no `either` beneath it.

@@ -4,7 +4,7 @@
 //! trace is taken, a place is the number of a [`Step`] and no longer an offset into the source, so each node comes to
 //! name the firing that made it, and the engine does nothing for the trace.
 
-use wavelift_ir::{Error, Function, Loc, Op, Value};
+use wavelift_ir::{Error, Function, Loc, Op, Value, cfg::Cfg};
 use wavelift_isa::Target;
 use wavelift_isle::{FunctionId, OperationId, Relation, RuleId, interpret::Miss};
 
@@ -109,7 +109,7 @@ impl Rewriter {
         }
         let own_rules = self.graph.interpreting.rules.replace(rules.clone());
         self.graph.interpreting.recorder = Some(recorder);
-        let outcome = self.run(f, target, options);
+        let outcome = self.run(f, &Cfg::of(f), target, options);
         self.graph.interpreting.rules = own_rules;
         let Recorder { mut trace, trips, .. } = self.graph.interpreting.recorder.take().unwrap_or_default();
 

@@ -24,17 +24,17 @@ type Trace = Vec<(u64, u64)>;
 #[test]
 fn each_lane_of_a_wave_does_what_it_does_alone() {
     let target = Target::parse("gfx942").unwrap();
-    let (mut prepare, mut linearizer) = (Prepare::default(), Linearizer::default());
+    let (mut prepare, mut linearizer, mut cfg) = (Prepare::default(), Linearizer::default(), Cfg::default());
     for seed in 0..crate::cases(1000) {
         println!("seed {seed}");
         let original = random_kernel(seed, 2 + seed as usize % 24);
         let mut prepared = original.clone();
-        prepare.run(&mut prepared, &PrimaryMap::new(), &target, true).unwrap();
+        prepare.run(&mut prepared, &mut cfg, &PrimaryMap::new(), &target, true).unwrap();
         verify(&prepared, &PrimaryMap::new()).unwrap();
         copy_conditions(&mut prepared);
         let mut linear = prepared.clone();
         assign_banks(&mut linear);
-        linearizer.run(&mut linear, &target).unwrap();
+        linearizer.run(&mut linear, &mut cfg).unwrap();
         check_scalars_dominate_their_uses(&linear);
         for (input, exec) in [(seed, u64::MAX), (seed + 77, 0x0100_0000_0010_0006)] {
             let traces = Wave::run(&prepared, &linear, input, exec);

@@ -5,15 +5,22 @@ use cranelift_entity::EntityRef;
 use super::Walk;
 use super::entries::Entry;
 use crate::function::Value;
-use crate::registers::REGISTERS;
 use crate::{Block, Error, Location, RegisterSet};
+
+/// The first residents of a block, which are known to be in place at the end of the edge that has decided them.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Unchanged {
+    registers: RegisterSet,
+    count: usize,
+}
 
 impl Walk<'_> {
     /// Takes up the state in which `block` starts.
+    #[inline(never)]
     pub(super) fn enter(&mut self, block: Block) {
         let carried = std::mem::take(&mut self.carried);
-        (self.occupied() - carried).iter().for_each(|register| self.vacate(register));
-        for index in self.state.entries[block.index()].clone().unwrap_or_default().skip(carried.len() as usize) {
+        (self.occupied() - carried.registers).for_each(|register| self.vacate(register));
+        for index in self.state.entries[block.index()].clone().unwrap_or_default().skip(carried.count) {
             let (value, register) = self.state.residents[index as usize];
             self.occupy(register, value);
         }
@@ -21,9 +28,10 @@ impl Walk<'_> {
     }
 
     /// Makes the moves of the current edge.
+    #[inline(never)]
     pub(super) fn leave(&mut self, source: Block, target: Block) -> Result<(), Error> {
         let (f, head) = (self.f, self.f.blocks[target].head);
-        let mut unchanged = RegisterSet::default();
+        let mut unchanged = Unchanged::default();
         let entry = match self.state.entries[target.index()].clone() {
             Some(entry) => entry,
             None => {
@@ -36,7 +44,7 @@ impl Walk<'_> {
             }
         };
         let entry = entry.start as usize..entry.end as usize;
-        for index in entry.clone().skip(unchanged.len() as usize) {
+        for index in entry.clone().skip(unchanged.count) {
             let (value, register) = self.state.residents[index];
             if self.register(value) != Some(register) && f.values[value].def != head {
                 self.fetch(register, value)?;
@@ -65,21 +73,21 @@ impl Walk<'_> {
         self.remake(|walk, base| Some(walk.state.residents[entry.clone()].iter().find(|(value, _)| *value == base)?.1))
     }
 
-    /// Appends the residents of `target`: what stays in a register, then the parameters. Gives the registers of the
-    /// first residents, which are known to be in place now.
-    fn decide_entry(&mut self, target: Block) -> RegisterSet {
+    /// Appends the residents of `target`: what stays in a register, then the parameters.
+    fn decide_entry(&mut self, target: Block) -> Unchanged {
         let (start, available) = (self.state.residents.len(), self.machine.usable);
         let mut entry = Entry { target, start, available, is_rearranged: false };
         let (mut unchanged, is_live) = (self.occupied(), self.liveness.live_in_test(target));
-        let (holders, residents) = (&self.state.holders[..REGISTERS], &mut self.state.residents);
+        let (holders, residents) = (&self.state.holders, &mut self.state.residents);
         unchanged.retain(|register| {
-            let value = holders[usize::from(register)];
+            let value = holders[register];
             is_live(value) && {
                 residents.push((value, register));
                 true
             }
         });
-        entry.available = available - unchanged;
+        let unchanged = Unchanged { registers: unchanged, count: residents.len() - start };
+        entry.available = available - unchanged.registers;
         if self.liveness.pressure > self.plan.capacity {
             self.relieve(&mut entry);
         }
@@ -87,7 +95,9 @@ impl Walk<'_> {
             self.reunite(&mut entry);
         }
 
-        self.place_parameters(&mut entry);
-        if entry.is_rearranged { RegisterSet::default() } else { unchanged }
+        if self.f.operands_of(self.f.blocks[target].head).next().is_some() {
+            self.place_parameters(&mut entry);
+        }
+        if entry.is_rearranged { Unchanged::default() } else { unchanged }
     }
 }

@@ -12,14 +12,14 @@ const BRIEF: u32 = 12;
 
 impl<'a> Walk<'a> {
     /// The best of the available registers for a result, by its bundle and then by its hint.
-    #[inline]
+    #[inline(always)]
     pub(super) fn choose_for_result(
         &mut self,
         data: &OperandData,
         class: Class,
         available: &RegisterSet,
     ) -> Option<Register> {
-        let dwords = self.f.dwords(data.tuple);
+        let dwords = self.f.dwords_of(data);
         let hint = match data.hint {
             Hint::Briefly(register) if self.liveness.end(dwords[0]).0.saturating_sub(self.now.0) <= BRIEF => {
                 Some(register)
@@ -30,9 +30,14 @@ impl<'a> Walk<'a> {
         let request = Request { dwords, class, hint, now: self.now };
         if data.role != Role::EarlyWrite && data.hint != Hint::Apart && self.state.in_flight.is_empty() {
             self.replayed = RegisterSet::default();
-            return self.choose(&request, available);
+            return self.choose_inline(&request, available);
         }
+        self.choose_apart(data, request, available)
+    }
 
+    /// The same for a result that must, or had better, stay clear of what instructions read or have yet to write.
+    #[inline(never)]
+    fn choose_apart(&mut self, data: &OperandData, request: Request, available: &RegisterSet) -> Option<Register> {
         let mut read = RegisterSet::default();
         for (operand, data) in self.f.operands_of(self.now).filter(|(_, data)| data.role.reads()) {
             read.insert_run(self.out.register(operand), data.tuple.width());
@@ -42,23 +47,23 @@ impl<'a> Walk<'a> {
         let mut quiet = available - self.replayed - self.costly();
         self.state.in_flight.retain(|(_, until)| *until > self.now);
         self.state.in_flight.iter().for_each(|(register, _)| quiet.remove(*register));
-        let home = self.state.bundles.home(&request, &self.lasting(dwords[0], available));
+        let home = self.state.bundles.home(&request, &self.lasting(data.first, available));
         home.or_else(|| self.choose(&request, &quiet)).or_else(|| self.choose(&request, &available))
     }
 
     /// The best of the available registers for a request. It raises the goal if it has to.
-    #[inline]
+    #[inline(never)]
     pub(super) fn choose(&mut self, request: &Request, available: &RegisterSet) -> Option<Register> {
-        let mut first = None;
-        if !self.f.calls.is_empty() && self.state.bundles.outlives_call(request.dwords[0]) {
-            first = self.state.bundles.choose(
-                request,
-                &(*available - self.machine.clobbered),
-                self.goal,
-                &self.state.holders,
-            );
-        }
-        let first = first.or_else(|| self.state.bundles.choose(request, available, self.goal, &self.state.holders))?;
+        self.choose_inline(request, available)
+    }
+
+    #[inline(always)]
+    fn choose_inline(&mut self, request: &Request, available: &RegisterSet) -> Option<Register> {
+        let outlives_call = !self.f.calls.is_empty() && self.state.bundles.outlives_call(request.dwords[0]);
+        let first = match if outlives_call { self.choose_preserved(request, available) } else { None } {
+            Some(first) => first,
+            None => self.state.bundles.choose(request, available, self.goal, &self.state.holders.0)?,
+        };
         let end = first + request.dwords.len() as u16;
         if end > self.goal && end <= FILE_SIZE {
             let (pool, second) = (&self.machine.pool, self.plan.second);
@@ -68,6 +73,11 @@ impl<'a> Walk<'a> {
             }
         }
         Some(first)
+    }
+
+    #[cold]
+    fn choose_preserved(&mut self, request: &Request, available: &RegisterSet) -> Option<Register> {
+        self.state.bundles.choose(request, &(*available - self.machine.clobbered), self.goal, &self.state.holders.0)
     }
 
     /// The best of the available registers for one dword.
@@ -85,18 +95,21 @@ impl<'a> Walk<'a> {
     #[inline(always)]
     pub(super) fn define_results(&mut self, operands: impl Iterator<Item = (Operand, &'a OperandData)>) {
         for (operand, data) in operands.filter(|(_, data)| !data.role.reads()) {
-            let (first, dwords, dead) =
-                (self.out.register(operand), self.f.dwords(data.tuple), self.liveness.dying(operand));
-            for (offset, &value) in (0..).zip(dwords) {
-                self.out.used.insert(first + offset);
-                self.state.bundles.define(value);
-                self.state.birthplaces[value.index()] = Some(first + offset);
-                if dead >> offset & 1 == 0 {
-                    self.occupy(first + offset, value);
-                }
-            }
+            let (f, first, dead) = (self.f, self.out.register(operand), self.liveness.dying(operand));
+            f.each_dword(
+                data,
+                #[inline(always)]
+                |offset, value| {
+                    self.out.used.insert(first + offset);
+                    self.state.bundles.define(value);
+                    self.state.birthplaces[value.index()] = Some(first + offset);
+                    if dead >> offset & 1 == 0 {
+                        self.occupy(first + offset, value);
+                    }
+                },
+            );
             if dead != 0 {
-                self.note_dead(operand, dwords, dead);
+                self.note_dead(operand, f.dwords(data.tuple), dead);
             }
         }
         if !self.f.calls.is_empty() {

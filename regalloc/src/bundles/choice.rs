@@ -31,13 +31,13 @@ impl<'a> Request<'a> {
 
 impl Bundles {
     /// Notes that `value` is defined, so that its register is next wanted by its successor.
-    #[inline]
+    #[inline(always)]
     pub fn define(&mut self, value: Value) {
         let Member { bundle, offset, successor } = self.members[value.index()];
         let bundle = &self.bundles[bundle as usize];
         self.upcoming[bundle.columns as usize + usize::from(offset)] = successor;
         if let Some(origin) = bundle.origin.filter(|_| successor != Inst(0)) {
-            self.wanted[usize::from(origin + offset)] = successor;
+            self.wanted[origin + offset] = successor;
         }
     }
 
@@ -73,7 +73,7 @@ impl Bundles {
 
     /// The best of the available registers for a request, below `goal` if possible. `holders` has each register's
     /// value.
-    #[inline]
+    #[inline(always)]
     pub fn choose(
         &mut self,
         request: &Request,
@@ -81,19 +81,30 @@ impl Bundles {
         goal: Register,
         holders: &[Value],
     ) -> Option<Register> {
-        if let Some(first) = self.home(request, available).or_else(|| self.lowest_single(request, available, goal)) {
-            return Some(first);
+        let index = self.members[request.dwords[0].index()].bundle;
+        let is_placed = self.bundles[index as usize].origin.is_some();
+        match if is_placed {
+            self.home(request, available)
+        } else {
+            self.lowest_single(index, request, available, goal)
+        } {
+            None => self.search(request, available, goal, holders),
+            first => first,
         }
-        self.search(request, available, goal, holders)
     }
 
     /// The common case of a search: a bundle of one register that has not been placed, and finds one that nobody wants.
-    #[inline]
-    fn lowest_single(&mut self, request: &Request, available: &RegisterSet, goal: Register) -> Option<Register> {
-        let index = self.members[request.dwords[0].index()].bundle;
+    #[inline(always)]
+    fn lowest_single(
+        &mut self,
+        index: u32,
+        request: &Request,
+        available: &RegisterSet,
+        goal: Register,
+    ) -> Option<Register> {
         let bundle = &self.bundles[index as usize];
-        let is_plain = bundle.width == 1 && bundle.origin.is_none() && !bundle.prefers_second;
-        if !is_plain || request.dwords.len() != 1 || request.hint.is_some() || bundle.class != request.class {
+        let is_plain = bundle.width == 1 && !bundle.prefers_second && bundle.class == request.class;
+        if !is_plain || request.dwords.len() != 1 || request.hint.is_some() {
             return None;
         }
         let mut from = bundle.class.start;
@@ -108,6 +119,7 @@ impl Bundles {
     }
 
     /// Places the whole bundle if it can, and else only the request.
+    #[inline(never)]
     fn search(
         &mut self,
         request: &Request,
@@ -153,17 +165,18 @@ impl Bundles {
     /// Whether a bundle wants `register` after `now` and before `end`.
     #[inline]
     fn is_wanted(&self, register: Register, now: Inst, end: Inst) -> bool {
-        let wanted = self.wanted[usize::from(register)];
+        let wanted = self.wanted[register];
         now < wanted && wanted < end
     }
 
-    #[inline]
+    #[inline(always)]
     fn place(&mut self, index: u32, origin: Register, now: Inst) {
         let bundle = &mut self.bundles[index as usize];
         bundle.origin = Some(origin);
         if bundle.last_def > now {
             let upcoming = &self.upcoming[bundle.columns as usize..][..bundle.width.into()];
-            for (wanted, &def) in self.wanted[origin.into()..].iter_mut().zip(upcoming).filter(|(_, def)| **def > now) {
+            for (wanted, &def) in self.wanted.0[origin.into()..].iter_mut().zip(upcoming).filter(|(_, def)| **def > now)
+            {
                 *wanted = def;
             }
         }

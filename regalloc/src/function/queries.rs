@@ -11,7 +11,23 @@ impl Function {
     /// The first dword of an operand.
     #[inline]
     pub(crate) fn first_of(&self, operand: Operand) -> Value {
-        self.lists[self.operands[operand].tuple.start as usize]
+        self.operands[operand].first
+    }
+
+    #[inline(always)]
+    pub(crate) fn dwords_of<'a>(&'a self, operand: &'a OperandData) -> &'a [Value] {
+        if operand.tuple.width == 1 { std::slice::from_ref(&operand.first) } else { self.dwords(operand.tuple) }
+    }
+
+    /// Visits each dword of an operand, after its offset. A lone one takes no loop.
+    #[inline(always)]
+    pub(crate) fn each_dword(&self, operand: &OperandData, mut visit: impl FnMut(u16, Value)) {
+        if operand.tuple.width == 1 {
+            return visit(0, operand.first);
+        }
+        for (offset, &value) in self.dwords(operand.tuple).iter().enumerate() {
+            visit(offset as u16, value);
+        }
     }
 
     #[inline]
@@ -23,7 +39,7 @@ impl Function {
     }
 
     /// The operands of the instructions from `first` up to `end`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn operands_between(
         &self,
         first: Inst,
@@ -68,7 +84,7 @@ impl Function {
 
     /// The values of all the operands of `inst`: the parameters of a head, or the arguments of an edge.
     pub(crate) fn values_of(&self, inst: Inst) -> impl Iterator<Item = Value> + use<'_> {
-        self.operands_of(inst).flat_map(|(_, operand)| self.dwords(operand.tuple)).copied()
+        self.operands_of(inst).flat_map(|(_, operand)| self.dwords_of(operand)).copied()
     }
 
     /// The parameters of an edge's target, each with its argument.

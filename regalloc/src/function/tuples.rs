@@ -39,13 +39,27 @@ impl Tuple {
 }
 
 /// A tuple that values are made or collected into.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Group {
     pub tuple: Tuple,
     /// Whether an instruction takes several of its dwords at once. Edges pass each dword by itself.
     pub is_tight: bool,
+    /// If it is a result, where that may lie.
+    pub class: Class,
+}
+
+impl Default for Group {
+    fn default() -> Self {
+        Self { tuple: Tuple::default(), is_tight: false, class: Class::ANY }
+    }
+}
+
+impl Group {
     /// Whether it is a result that has no choice of registers.
-    pub is_fixed: bool,
+    #[inline]
+    pub fn is_fixed(&self) -> bool {
+        self.class.is_fixed(self.tuple.width)
+    }
 }
 
 /// The widest tuple that takes in the register of a constant. A wider one is apt to be an accumulator, which should not
@@ -82,11 +96,11 @@ impl Function {
         while offset < whole.width {
             let rest = whole.split(offset, whole.width - offset);
             let value = self.dwords(rest)[0];
-            let Group { tuple: own, is_tight, is_fixed } = self.groups[self.values[value].group as usize];
+            let source @ Group { tuple: own, is_tight, .. } = self.groups[self.values[value].group as usize];
             // A narrower tuple joins whole or not at all, and only where it stays aligned.
             let joins = own.width > 0
                 && own != whole
-                && (!is_fixed || self.leaves_room(value, offset, whole.width))
+                && (!source.is_fixed() || self.leaves_room(value, offset, whole.width))
                 && offset % own.width.next_power_of_two().min(4) == 0
                 && self.dwords(rest).starts_with(self.dwords(own))
                 && (whole.width <= WIDEST_WITH_CONSTANT || self.values[value].constant.is_none());

@@ -43,7 +43,7 @@ pub fn operand(inst: &Inst, operand: Operand, row: &OperandInfo, target: &Target
 }
 
 /// Checks what concerns no single operand.
-#[inline]
+#[inline(always)]
 pub fn whole(inst: &Inst, target: &Target) -> Result<(), InstError> {
     let info = inst.opcode.info();
     if target.graphics_fault(inst.opcode, inst.mods).is_some() {
@@ -72,12 +72,14 @@ fn register(reg: Reg, dwords: u8, opcode: Opcode, target: &Target) -> Result<(),
 }
 
 /// The bus carries a value once, however often it is read. M0 reaches a lane select by another way.
-#[inline]
+#[inline(always)]
 fn constant_bus(inst: &Inst, info: &Info, target: &Target) -> Result<(), InstError> {
     let is_vgpr = |operand: &&Operand| matches!(operand, Operand::Reg(Reg { file: File::Vector, .. }));
-    if inst.uses.iter().take(info.uses.len()).filter(|operand| !is_vgpr(operand)).count() <= 1 {
-        return Ok(());
-    }
+    let others = inst.uses.iter().take(info.uses.len()).filter(|operand| !is_vgpr(operand)).count();
+    if others <= 1 { Ok(()) } else { crowded_bus(inst, info, target) }
+}
+
+fn crowded_bus(inst: &Inst, info: &Info, target: &Target) -> Result<(), InstError> {
     let (mut carried, mut count) = ([Operand::None; MOST_USES], 0);
     for (&operand, row) in inst.uses.iter().zip(info.uses) {
         let value = match operand {

@@ -1,7 +1,7 @@
 //! VOPD: two instructions in one. Each has the operands that it would have in VOP2, in other places.
 
 use super::decode::{first_word, read};
-use super::encode::write;
+use super::encode::Plan;
 use super::gfx9::VOP2;
 use super::layout::Bits;
 use super::{Encoded, InstError, check};
@@ -117,7 +117,7 @@ impl Dual {
         for (inst, [place, sources, result]) in self.0.iter().zip(PLACES) {
             let own = number(inst.opcode).filter(|own| own >> place.1 == 0 && is_on(target));
             word |= own.ok_or(InstError::Unknown)? << place.0;
-            let (bits, own) = write(inst, &VOP2, target)?;
+            let (bits, own) = Plan::unnumbered(inst.opcode, &VOP2, target).write(inst, target)?;
             word |= (bits & SOURCES.mask()) << sources.0 | bits >> (RESULT.0 + RESULT.1 - result.1) << result.0;
             if own.is_some_and(|own| *literal.get_or_insert(own) != own) {
                 return Err(InstError::Literal);

@@ -24,13 +24,8 @@ pub fn encode(inst: &Inst, target: &Target, out: &mut Vec<u8>) -> Result<(), Ins
 impl Encoded {
     /// Encodes an instruction, or refuses an illegal one.
     pub fn new(inst: &Inst, target: &Target) -> Result<Self, InstError> {
-        let encoding = target.encoding(inst.opcode).filter(|_| target.has_form(inst.opcode, inst.form));
-        let encoding = encoding.ok_or(InstError::Unknown)?;
-        let layout = Layouts::of(target).get(encoding, inst.form).ok_or(InstError::Unknown)?;
-        let number = layout.number(encoding).ok_or(InstError::Unknown)?;
-        let (word, literal) = write(inst, layout, target)?;
-        let plain = Self { word: word | u128::from(number) << layout.opcode.0, bytes: layout.bytes };
-        if literal.is_none() || layout.has_literal { Ok(plain.with(literal)) } else { Err(InstError::Literal) }
+        let plan = Plan::new(inst.opcode, inst.form, target)?;
+        plan.complete(plan.write(inst, target)?)
     }
 
     /// Appends its bytes.
@@ -49,38 +44,48 @@ impl Encoded {
 }
 
 /// All the bits of an instruction but its number, and its literal.
-#[inline]
-pub(super) fn write(inst: &Inst, layout: &Layout, target: &Target) -> Result<(u128, Option<u32>), InstError> {
-    let info = inst.opcode.info();
-    let mods = inst.mods & !if inst.opcode == Opcode::SWaitcnt { NATIVE.mask() } else { ORDERED.mask() };
-    let mods =
-        if mods == 0 { 0 } else { mods & !(info.unencoded_mods(target) | DEFERRED.of(info.loads_to_lds().into())) };
-    let numbers_halves = layout.form != Form::Full && target.has(Feature::HasRegisterHalves);
-    let fixed = layout.fixed_for(info);
-    let word = [fixed as u64, (fixed >> 64) as u64];
-    let mut writer = Writer { inst, layout, target, numbers_halves, mods, word, written: [0; 2], literal: None };
-    for (&operand, row) in inst.defs.iter().zip(info.defs) {
-        writer.operand(operand, row)?;
+pub(super) type Written = (u128, Option<u32>);
+
+/// What the instructions of one opcode and form have in common.
+#[derive(Clone, Copy)]
+pub(super) struct Plan {
+    pub layout: &'static Layout,
+    /// The bits of their number.
+    number: u128,
+    fixed: u128,
+    /// The modifiers that they may carry and that have no bits.
+    unencoded: u64,
+    /// Whether a VGPR's number says which half is meant.
+    pub numbers_halves: bool,
+}
+
+impl Plan {
+    pub fn new(opcode: Opcode, form: Form, target: &Target) -> Result<Self, InstError> {
+        let encoding = target.encoding(opcode).filter(|_| target.has_form(opcode, form)).ok_or(InstError::Unknown)?;
+        let layout = Layouts::of(target).get(encoding, form).ok_or(InstError::Unknown)?;
+        let number = u128::from(layout.number(encoding).ok_or(InstError::Unknown)?) << layout.opcode.0;
+        Ok(Self { number, ..Self::unnumbered(opcode, layout, target) })
     }
-    for (&operand, row) in inst.uses.iter().zip(info.uses) {
-        writer.operand(operand, row)?;
+
+    #[inline]
+    pub fn unnumbered(opcode: Opcode, layout: &'static Layout, target: &Target) -> Self {
+        let (info, own) = (opcode.info(), if opcode == Opcode::SWaitcnt { NATIVE } else { ORDERED });
+        let unencoded = own.mask() | info.unencoded_mods(target) | DEFERRED.of(info.loads_to_lds().into());
+        let numbers_halves = layout.form != Form::Full && target.has(Feature::HasRegisterHalves);
+        Self { layout, number: 0, fixed: layout.fixed_for(info), unencoded, numbers_halves }
     }
-    check::whole(inst, target)?;
-    if !layout.further_addresses.is_empty() {
-        for (&at, vgpr) in layout.further_addresses.iter().zip(inst.image_address(target).skip(1)) {
-            writer.put(Bits(at, 8), vgpr.into())?;
-        }
+
+    pub fn write(&self, inst: &Inst, target: &Target) -> Result<Written, InstError> {
+        let mut writer = Writer::new(inst, self, target);
+        inst.operands().try_for_each(|(operand, row)| writer.operand(operand, row))?;
+        writer.finish()
     }
-    let (mods, mut word) = (writer.mods, u128::from(writer.word[0]) | u128::from(writer.word[1]) << 64);
-    let implied = info.implied_mods(inst.form, Some(target));
-    if mods | implied != 0 {
-        let packed = layout.pack_mods(mods | implied);
-        if layout.unpack_mods(packed, info.allowed_mods(inst.form, Some(target))) != mods & !implied {
-            return Err(InstError::Modifier);
-        }
-        word |= packed;
+
+    #[inline]
+    pub fn complete(&self, (word, literal): Written) -> Result<Encoded, InstError> {
+        let plain = Encoded { word: word | self.number, bytes: self.layout.bytes };
+        if literal.is_none() || self.layout.has_literal { Ok(plain.with(literal)) } else { Err(InstError::Literal) }
     }
-    Ok((word, writer.literal))
 }
 
 /// Turns the number of a scalar register into its operand code, or back.
@@ -89,28 +94,59 @@ pub(super) fn exchange_null(reg: Reg, target: &Target) -> Reg {
     Reg { index: reg.index ^ u8::from(reg.index & !1 == NULL && target.has(Feature::HasNullRegister)), ..reg }
 }
 
-struct Writer<'a> {
+pub(super) struct Writer<'a> {
     inst: &'a Inst,
-    layout: &'a Layout,
+    plan: &'a Plan,
     target: &'a Target,
-    /// Whether a VGPR's number says which half is meant.
-    numbers_halves: bool,
     /// The modifiers that no operand has taken.
     mods: u64,
-    /// The low half of the word, and the high one.
+    /// What the operands have set in the low half of the word, and in the high one.
     word: [u64; 2],
     /// The bits that an operand has settled, and that a later one must agree on.
     written: [u64; 2],
     literal: Option<u32>,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
     #[inline(always)]
-    fn operand(&mut self, mut operand: Operand, row: &OperandInfo) -> Result<(), InstError> {
+    pub fn new(inst: &'a Inst, plan: &'a Plan, target: &'a Target) -> Self {
+        Self { inst, plan, target, mods: inst.mods & !plan.unencoded, word: [0; 2], written: [0; 2], literal: None }
+    }
+
+    /// Adds the modifiers, once every operand has been written.
+    #[inline(always)]
+    pub fn finish(mut self) -> Result<Written, InstError> {
+        let (inst, layout, target) = (self.inst, self.plan.layout, self.target);
+        check::whole(inst, target)?;
+        if !layout.further_addresses.is_empty() {
+            for (&at, vgpr) in layout.further_addresses.iter().zip(inst.image_address(target).skip(1)) {
+                self.put(Bits(at, 8), vgpr.into())?;
+            }
+        }
+        let mut word = self.plan.fixed | u128::from(self.word[0]) | u128::from(self.word[1]) << 64;
+        let (info, mods) = (inst.opcode.info(), self.mods);
+        let implied = info.implied_mods(inst.form, Some(target));
+        if mods | implied != 0 {
+            let packed = layout.pack_mods(mods | implied);
+            if layout.unpack_mods(packed, info.allowed_mods(inst.form, Some(target))) != mods & !implied {
+                return Err(InstError::Modifier);
+            }
+            word |= packed;
+        }
+        Ok((word, self.literal))
+    }
+
+    /// The bits that the operands have settled and those that they have set, if all lie in the low half of the word.
+    pub fn low_half(&self) -> Option<(u64, u64)> {
+        (self.written[1] == 0 && self.literal.is_none()).then_some((self.written[0], self.word[0]))
+    }
+
+    #[inline(never)]
+    pub fn operand(&mut self, mut operand: Operand, row: &OperandInfo) -> Result<(), InstError> {
         check::operand(self.inst, operand, row, self.target)?;
         match &mut operand {
             Operand::Reg(reg) if reg.file == File::Scalar => *reg = exchange_null(*reg, self.target),
-            Operand::Reg(reg) if self.numbers_halves && row.is_half() => {
+            Operand::Reg(reg) if self.plan.numbers_halves && row.is_half() => {
                 if reg.index >= HIGH_HALF {
                     return Err(InstError::Register);
                 }
@@ -123,7 +159,7 @@ impl Writer<'_> {
             (Slot::Implicit, _) | (Slot::Dst, Operand::None) => Ok(()),
             (Slot::Literal, Operand::Const(bits)) => self.set_literal(row, bits),
             (slot, _) => {
-                self.place(self.layout.places[slot as usize].as_ref().ok_or(InstError::Operand)?, row, operand)
+                self.place(self.plan.layout.places[slot as usize].as_ref().ok_or(InstError::Operand)?, row, operand)
             }
         }
     }
@@ -184,8 +220,12 @@ impl Writer<'_> {
     #[inline(always)]
     fn put(&mut self, Bits(at, width): Bits, value: u64) -> Result<(), InstError> {
         let (half, shift, ones) = (usize::from(at / 64 % 2), at % 64, (1 << (width % 64)) - 1);
-        let (value, mask) =
-            if value <= ones { (value << shift, ones << shift) } else { return Err(InstError::Operand) };
+        if value <= ones { self.settle(half, ones << shift, value << shift) } else { Err(InstError::Operand) }
+    }
+
+    /// Gives the bits of `mask` in one half of the word their values.
+    #[inline(always)]
+    pub fn settle(&mut self, half: usize, mask: u64, value: u64) -> Result<(), InstError> {
         if (self.word[half] ^ value) & self.written[half] & mask != 0 {
             return Err(InstError::Disagreement);
         }

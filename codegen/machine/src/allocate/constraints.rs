@@ -1,7 +1,7 @@
 //! What the instruction tables ask of each operand's registers, and what would shorten the code.
 
-use wavelift_ir::{Function, Kind, Op, Type, Value};
-use wavelift_isa::{Accepts, Feature, Form, Opcode, OperandInfo, Setting, Slot, Target, Unit};
+use wavelift_ir::{Function, Kind, Node, Op, Type, Value};
+use wavelift_isa::{Accepts, Feature, Form, Info, Opcode, OperandInfo, Setting, Slot, Target, Unit};
 use wavelift_regalloc::{Class, FILE_SIZE, Hint};
 
 use super::Bank;
@@ -33,7 +33,7 @@ impl Constraints {
     pub fn class(&self, bank: Bank, accepts: Accepts, width: u16) -> Class {
         let (range, align) = match (bank, accepts) {
             (Bank::Scalar, Accepts::Vcc) => (VCC..VCC + self.mask_dwords, 2),
-            (Bank::Scalar, _) => (0..2 * FILE_SIZE, width.next_power_of_two().min(4) as u8),
+            (Bank::Scalar, _) => (0..2 * FILE_SIZE, if width > 2 { 4 } else { width.max(1) as u8 }),
             (Bank::Vector, _) => {
                 let range = match accepts {
                     Accepts::Agpr => FILE_SIZE..2 * FILE_SIZE,
@@ -53,11 +53,11 @@ impl Constraints {
         f: &Function,
         insts: &[Value],
         index: usize,
+        info: &Info,
         result: &OperandInfo,
-        addend: Option<Placed>,
+        addend: &Option<Placed>,
     ) -> Hint {
         let node = &f.nodes[insts[index]];
-        let Some(info) = node.op.opcode().map(Opcode::info) else { return Hint::None };
         let same_unit = |other: &Value| f.nodes[*other].op.opcode().is_some_and(|other| other.info().unit == info.unit);
         match info.unit {
             // The short encodings write and read their masks in VCC.
@@ -100,30 +100,32 @@ impl Constraints {
         self.has_mad_erratum && matches!(opcode, Opcode::VMadU64U32 | Opcode::VMadI64I32)
     }
 
-    /// The bank and width of the registers that `arg` takes as `operand`, if it takes any.
-    #[inline]
-    pub fn registers_read(&self, f: &Function, arg: Value, operand: &OperandInfo) -> Option<(Bank, u16)> {
-        use Accepts::*;
-        let node = &f.nodes[arg];
-        match (node.op, operand.accepts) {
-            (Op::EXEC | Op::OFF | Op::SHARED_BASE | Op::PRIVATE_BASE, _) => None,
-            (Op::CONST | Op::UNDEF, Sgpr | Vgpr | VgprOrAgpr | Agpr | Mask | Vcc) => {
-                // The width of an address or a formatted factor depends on the rest, so only the value knows it.
-                let width = if operand.slot == Slot::Address || operand.formatted {
-                    node.ty.dwords() as u16
-                } else {
-                    self.own_width(operand)
-                };
-                Some((home_bank(operand.accepts), width))
+    /// The bank and width of the registers that `arg` takes as `operand`.
+    pub fn registers_read(&self, arg: &Node, operand: &OperandInfo) -> (Bank, u16) {
+        let (home, dwords) = (home_bank(operand.accepts), arg.ty.dwords() as u16);
+        match arg.op {
+            // The width of an address depends on the rest, so only the value knows it.
+            Op::CONST | Op::UNDEF => {
+                (home, if operand.slot == Slot::Address { dwords } else { self.own_width(operand) })
             }
-            (Op::CONST | Op::UNDEF, _) | (_, Scc) => None,
-            _ => Some((bank_of(node.ty).unwrap_or(home_bank(operand.accepts)), node.ty.dwords() as u16)),
+            _ => (bank_of(arg.ty).unwrap_or(home), dwords),
         }
     }
 
     #[inline]
     pub fn own_width(&self, operand: &OperandInfo) -> u16 {
         if operand.dwords == 0 { self.mask_dwords } else { operand.dwords.into() }
+    }
+}
+
+/// Whether a node of `op` lies in registers that the allocator chooses, if an operand `accepts` that.
+#[inline]
+pub fn needs_registers(op: Op, accepts: Accepts) -> bool {
+    use Accepts::*;
+    match op {
+        Op::CONST | Op::UNDEF => matches!(accepts, Sgpr | Vgpr | VgprOrAgpr | Agpr | Mask | Vcc),
+        Op::EXEC | Op::OFF | Op::SHARED_BASE | Op::PRIVATE_BASE => false,
+        _ => accepts != Scc,
     }
 }
 

@@ -97,6 +97,7 @@ impl Description {
                 graph(f, block, bank).1.iter().try_for_each(|edge| self.edge(f, bank, edge))?;
             }
         }
+        self.needs_agprs |= self.banks[Bank::Vector].needs_second_file();
         Ok(())
     }
 

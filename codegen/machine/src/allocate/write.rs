@@ -119,28 +119,36 @@ impl Writer<'_> {
         if step.is_constant && step.defs[0].is_some_and(|result| allocations[result.bank].is_unused(result.operand)) {
             return banks.for_each(|bank| self.emit(bank, allocations[bank].after(starts[bank])));
         }
-        let mut inst = self.instruction(step, opcode);
+        self.instruction(step, opcode);
         if self.description.wave_registers.of(step.node, 0).is_some() {
+            let mut inst = self.layout.code.pop().expect("it has just been written");
             self.tie_in_wave(&mut inst);
+            self.layout.code.push(inst);
         }
-        self.layout.code.push(inst);
         banks.for_each(|bank| self.emit(bank, allocations[bank].after(starts[bank])));
     }
 
+    /// Appends an instruction. It is filled in where it lies, since it is large to move.
     #[inline(always)]
-    fn instruction(&self, step: &Step, opcode: Opcode) -> Inst {
-        let node = &self.f.nodes[step.node];
-        let (form, mods) = opcode.info().form_of(node.imm);
+    fn instruction(&mut self, step: &Step, opcode: Opcode) -> &mut Inst {
+        let (node, info) = (&self.f.nodes[step.node], opcode.info());
+        let (form, mods) = info.form_of(node.imm);
         let form = if form == Form::Full { step.form } else { form };
-        let mut inst = Inst { form, mods, ..Inst::new(opcode, &[], &[]) };
-        for (position, def) in inst.defs.iter_mut().enumerate().take(opcode.info().defs.len()) {
-            let own = step.defs[position].map(|placed| self.placed(placed));
-            *def = own.or_else(|| self.in_wave(step.node, position)).unwrap_or(self.exec);
+        let index = self.layout.code.len();
+        self.layout.code.push(Inst { opcode, form, mods, defs: [Operand::None; _], uses: [Operand::None; _] });
+        for (position, def) in step.defs.iter().enumerate().take(info.defs.len()) {
+            match *def {
+                Some(own) => self.layout.code[index].defs[position] = self.placed(own),
+                None => self.layout.code[index].defs[position] = self.in_wave(step.node, position).unwrap_or(self.exec),
+            }
         }
-        for ((operand, placed), &arg) in inst.uses.iter_mut().zip(&step.uses).zip(self.f.list(node.args)) {
-            *operand = placed.map_or_else(|| self.unplaced(arg), |placed| self.placed(placed));
+        for (position, (own, &arg)) in step.uses.iter().zip(self.f.list(node.args)).enumerate() {
+            match *own {
+                Some(own) => self.layout.code[index].uses[position] = self.placed(own),
+                None => self.layout.code[index].uses[position] = self.unplaced(arg),
+            }
         }
-        inst
+        &mut self.layout.code[index]
     }
 
     #[inline]
@@ -212,12 +220,11 @@ impl Writer<'_> {
             };
             self.moves.flush(Bank::Vector, &mut self.layout.code);
             let step = self.description.step_of(Bank::Vector, inst).expect("a recipe has a step");
-            let mut again = self.instruction(step, self.f.nodes[step.node].op.opcode().expect("and an instruction"));
+            let again = self.instruction(step, self.f.nodes[step.node].op.opcode().expect("and an instruction"));
             again.defs[0] = registers(Bank::Vector, to, 1);
             for (operand, _) in again.uses.iter_mut().zip(&step.uses).filter(|(_, placed)| placed.is_some()) {
                 *operand = registers(Bank::Vector, from, 1);
             }
-            self.layout.code.push(again);
         }
     }
 }

@@ -16,6 +16,8 @@ const REACH: usize = 320;
 pub struct Hoister {
     /// For each unit of the region, in the source's order.
     places: Vec<Place>,
+    /// The units that move, each after its key.
+    moved: Vec<((u32, u32, u32), u32)>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -46,7 +48,7 @@ impl Hoister {
         // The slowest loads have the first claim on registers.
         kinds.into_iter().flatten().for_each(|is_lds| self.find_targets(units, region.clone(), is_lds, limit));
         self.bring_operands(units, region.clone());
-        units.order[region.clone()].sort_by_key(|&unit| self.places[unit as usize - region.start].key);
+        self.reorder(&mut units.order[region.clone()], region.start);
         units.pressures[region.end - 1] = last;
         units.measure(region);
     }
@@ -88,6 +90,24 @@ impl Hoister {
                 }
             }
             (place.earliest, place.round) = (earliest as u32, round);
+        }
+    }
+
+    /// Sorts the units of a region, whose first is `first`, by their keys. Each moves only up, and most do not move.
+    fn reorder(&mut self, order: &mut [u32], first: usize) {
+        let key = |unit: u32| self.places[unit as usize - first].key;
+        self.moved.extend(order.iter().map(|&unit| (key(unit), unit)).filter(|(key, _)| key.1 != UNMOVED));
+        self.moved.sort_unstable();
+        let mut end = order.len();
+        for position in (0..order.len()).rev() {
+            if key(order[position]).1 == UNMOVED {
+                end -= 1;
+                order[end] = order[position];
+            }
+            while let Some((_, unit)) = self.moved.pop_if(|(key, _)| key.0 as usize == first + position) {
+                end -= 1;
+                order[end] = unit;
+            }
         }
     }
 

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::role::Role;
+use super::role::{Role, Timing};
 use super::units::{Pressure, Units};
 
 /// How far ahead a unit may be taken from. A word has a bit for each.
@@ -13,11 +13,30 @@ const WINDOW: usize = 48;
 
 #[derive(Default)]
 pub struct Interleaver {
-    /// For each position of the region: bit n is set if it must follow the position n + 1 before it.
-    blockers: Vec<u64>,
-    /// For each unit of the region: its position, and once it has issued the time at which it did.
-    times: Vec<u32>,
+    /// For each position of the region, counted from its start.
+    places: Vec<Place>,
+    /// For each unit of the region, its position.
+    positions: Vec<u32>,
+    /// The users of each place, as linked lists.
+    links: Vec<(u32, u32)>,
     order: Vec<u32>,
+}
+
+/// Ends a list, by being past all its entries.
+const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+struct Place {
+    unit: u32,
+    timing: Timing,
+    is_matrix: bool,
+    /// How many of the places that it must follow have yet to issue.
+    missing: u32,
+    /// When the operands that have issued are ready for it.
+    ready: u32,
+    first_user: u32,
+    /// If it is an access, the next one.
+    next_access: u32,
 }
 
 /// When things happen, in turns to issue.
@@ -29,90 +48,111 @@ struct Clock {
 
 impl Interleaver {
     pub fn run(&mut self, units: &mut Units, region: Range<usize>, limit: Pressure) {
-        self.find_blockers(units, region.clone());
+        self.find_dependences(units, region.clone());
         self.order.clear();
-        let growth =
-            |position: usize| (units.pressures[position] - units.pressures[position - 1]).max(Pressure::default());
-        // Bit n is set if the unit n positions after `head` has issued; `early` is what those have made live.
-        let (mut clock, mut head, mut issued, mut early) = (Clock::default(), region.start, 0_u64, Pressure::default());
-        while head < region.end {
-            let mut best = (self.start(units, region.start, units.order[head], &clock), 0);
+        let pressures = &units.pressures[region.clone()];
+        let growth = |position: usize| (pressures[position] - pressures[position - 1]).max(Pressure::default());
+        // Bit n is set if the unit n positions after `head` has issued, or if it may. `early` is what the first have made live.
+        let (mut head, mut issued, mut open) = (0, 0_u64, 0_u64);
+        let (mut clock, mut early, mut window_end) = (Clock::default(), Pressure::default(), 0);
+        while head < pressures.len() {
+            while window_end < pressures.len().min(head + WINDOW) {
+                open |= u64::from(self.places[window_end].missing == 0) << (window_end - head);
+                window_end += 1;
+            }
+            let (mut start, mut ahead) = (clock.start(&self.places[head]), 0);
             // `peak` covers the positions before `measured`.
-            let (mut waiting, mut peak, mut measured) = (1_u64, Pressure::default(), head);
-            let window = &self.blockers[head - region.start..][..WINDOW.min(region.end - head)];
-            for (ahead, blockers) in window.iter().enumerate().skip(1) {
-                if best.0 == clock.now {
-                    break;
-                }
-                let (position, is_waiting) = (head + ahead, !issued >> ahead & 1);
-                if is_waiting != 0 && blockers & waiting == 0 {
-                    peak = peak.max(units.peak(std::mem::replace(&mut measured, position)..position));
+            let (mut others, mut peak, mut measured) = (open & !1, Pressure::default(), head);
+            while start != clock.now && others != 0 {
+                let position = head + others.trailing_zeros() as usize;
+                let own = clock.start(&self.places[position]);
+                if own < start {
+                    let passed = &pressures[std::mem::replace(&mut measured, position)..position];
+                    peak = passed.iter().fold(peak, |peak, &own| peak.max(own));
                     if (peak + early).has_room(growth(position), limit) {
-                        best = best.min((self.start(units, region.start, units.order[position], &clock), ahead));
+                        (start, ahead) = (own, position - head);
                     }
                 }
-                waiting = waiting << 1 | is_waiting;
+                others &= others - 1;
             }
 
-            let (start, ahead) = best;
-            self.issue(units, region.start, units.order[head + ahead], start, &mut clock);
-            issued |= 1 << ahead;
+            self.issue(head + ahead, start, &mut clock, |freed| {
+                open |= u64::from(freed < window_end) << ((freed - head) % 64)
+            });
+            (issued, open) = (issued | 1 << ahead, open & !(1 << ahead));
             if ahead > 0 {
                 early += growth(head + ahead);
+            } else {
+                let passed = issued.trailing_ones() as usize;
+                (head + 1..head + passed).for_each(|position| early -= growth(position));
+                (head, issued, open) = (head + passed, issued >> passed, open >> passed);
             }
-            let passed = issued.trailing_ones() as usize;
-            (head + 1..head + passed).for_each(|position| early -= growth(position));
-            (head, issued) = (head + passed, issued >> passed);
         }
         units.order[region].copy_from_slice(&self.order);
     }
 
-    fn find_blockers(&mut self, units: &Units, region: Range<usize>) {
-        self.blockers.clear();
-        self.times.resize(region.len(), 0);
-        let mut last_access = None;
+    fn find_dependences(&mut self, units: &Units, region: Range<usize>) {
+        self.places.clear();
+        self.links.clear();
+        self.positions.resize(region.len(), 0);
+        let mut last_access = NONE;
         for (position, &unit) in (0..).zip(&units.order[region.clone()]) {
-            self.times[unit as usize - region.start] = position;
-            let operands =
-                units.operands(unit).iter().filter_map(|&operand| (operand as usize).checked_sub(region.start));
-            let is_access = matches!(units[unit].role, Role::Load(_) | Role::Store(_));
-            let earlier = operands.map(|operand| self.times[operand]).chain(if is_access {
-                last_access.replace(position)
-            } else {
-                None
-            });
-            self.blockers.push(earlier.fold(0, |all, earlier| all | 1_u64.unbounded_shl(position - earlier - 1)));
+            self.positions[unit as usize - region.start] = position;
+            let (role, timing, mut missing) = (units[unit].role, units[unit].timing, 0);
+            for &operand in units.operands(unit) {
+                if let Some(&used) = self.positions.get((operand as usize).wrapping_sub(region.start)) {
+                    let first_user = &mut self.places[used as usize].first_user;
+                    self.links.push((position, std::mem::replace(first_user, self.links.len() as u32)));
+                    missing += 1;
+                }
+            }
+            if matches!(role, Role::Load(_) | Role::Store(_))
+                && let Some(last) = self.places.get_mut(std::mem::replace(&mut last_access, position) as usize)
+            {
+                (last.next_access, missing) = (position, missing + 1);
+            }
+            let is_matrix = role == Role::Matrix;
+            self.places.push(Place { unit, timing, is_matrix, missing, ready: 0, first_user: NONE, next_access: NONE });
         }
     }
 
+    /// Issues the unit at a position, and names to `free` each position that then has nothing left to follow.
+    #[inline]
+    fn issue(&mut self, position: usize, start: u32, clock: &mut Clock, mut free: impl FnMut(usize)) {
+        let Place { unit, timing, ready, first_user, next_access, .. } = self.places[position];
+        self.order.push(unit);
+        // What makes no code takes no time, and passes on that of its operands.
+        let time = if timing.latency == 0 { ready } else { clock.issue(start, timing) };
+        let mut follow = |position: u32, place: &mut Place| {
+            place.missing -= 1;
+            if place.missing == 0 {
+                free(position as usize);
+            }
+        };
+        let mut link = first_user;
+        while let Some(&(user, next)) = self.links.get(link as usize) {
+            let place = &mut self.places[user as usize];
+            place.ready = place.ready.max(time + u32::from(timing.latency.max(place.timing.lead.into())));
+            follow(user, place);
+            link = next;
+        }
+        if let Some(place) = self.places.get_mut(next_access as usize) {
+            follow(next_access, place);
+        }
+    }
+}
+
+impl Clock {
     /// When a unit whose operands have issued can issue.
     #[inline]
-    fn start(&self, units: &Units, first: usize, unit: u32, clock: &Clock) -> u32 {
-        let own = &units[unit];
-        let pipe = if own.role == Role::Matrix { clock.matrix_pipe_free } else { 0 };
-        // What makes no code takes no time, and passes on that of its operands.
-        let operands =
-            units.operands(unit).iter().filter(|&&operand| operand as usize >= first && own.timing.latency > 0);
-        operands
-            .fold(clock.now.max(pipe), |start, &operand| start.max(self.ready(units, first, operand, own.timing.lead)))
+    fn start(&self, place: &Place) -> u32 {
+        let pipe = if place.is_matrix { self.matrix_pipe_free } else { 0 };
+        self.now.max(pipe).max(if place.timing.latency == 0 { 0 } else { place.ready })
     }
 
     #[inline]
-    fn ready(&self, units: &Units, first: usize, operand: u32, lead: u8) -> u32 {
-        self.times[operand as usize - first] + u32::from(units[operand].timing.latency.max(lead.into()))
-    }
-
-    #[inline]
-    fn issue(&mut self, units: &Units, first: usize, unit: u32, start: u32, clock: &mut Clock) {
-        let timing = units[unit].timing;
-        self.order.push(unit);
-        self.times[unit as usize - first] = if timing.latency == 0 {
-            let operands = units.operands(unit).iter().filter(|&&operand| operand as usize >= first);
-            operands.map(|&operand| self.ready(units, first, operand, 0)).max().unwrap_or(0)
-        } else {
-            clock.now = start + 1;
-            clock.matrix_pipe_free = clock.matrix_pipe_free.max(start + u32::from(timing.passes));
-            start
-        };
+    fn issue(&mut self, start: u32, timing: Timing) -> u32 {
+        (self.now, self.matrix_pipe_free) = (start + 1, self.matrix_pipe_free.max(start + u32::from(timing.passes)));
+        start
     }
 }

@@ -46,7 +46,8 @@ impl Pairs {
         let is_possible =
             |row: &(Op, _)| row.0.opcode().is_some_and(|opcode| target.loads_halves(opcode.info().format));
         let halved = &HALVED.into_iter().filter(is_possible).collect::<SmallVec<[_; HALVED.len()]>>();
-        let is_wanted = |op: Op| PAIRED.iter().chain(halved).any(|row| row.0 == op);
+        let is_wanted =
+            |op: Op| PAIRED.iter().any(|row| row.0 == op) || HALVED.iter().any(|row| row.0 == op && is_possible(row));
         self.uses.clear();
         for block in f.blocks.keys() {
             if f.insts(block).iter().filter(|&&inst| is_wanted(f.nodes[inst].op)).nth(1).is_some() {

@@ -51,7 +51,7 @@ impl Memory {
 impl Role {
     #[inline]
     pub fn of(node: &Node) -> Self {
-        let Some(info) = node.op.opcode().map(|opcode| opcode.info()) else {
+        let Some(info) = node.op.info() else {
             return match node.op {
                 Op::SCHED_GROUP => Self::Hint,
                 op if op.is_input() || op.is(Traits::EFFECT) => Self::Fixed,

@@ -6,7 +6,7 @@
 use std::ops::{Add, AddAssign, Range, Sub, SubAssign};
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use wavelift_ir::{Block, Function, Kind, Op, Type, Value};
+use wavelift_ir::{Block, Function, Kind, Node, Op, Type, Value};
 use wavelift_isa::{Part, Target};
 
 use super::role::{Role, Timing};
@@ -48,7 +48,8 @@ pub struct Units {
     pub has_hints: bool,
     insts: Vec<Value>,
     operands: Vec<u32>,
-    unit_of: SecondaryMap<Value, Option<u32>>,
+    /// The unit of each value. One that has none has a number past them all.
+    unit_of: Vec<u32>,
     /// For a loop's header: its last block.
     loop_ends: SecondaryMap<Block, Option<Block>>,
     /// The loops around the block in hand, outermost first: their first unit and their last block.
@@ -56,7 +57,8 @@ pub struct Units {
     /// The values that live to the end of a loop, with its last block.
     carried: Vec<(u32, Block)>,
     last_units: SecondaryMap<Block, u32>,
-    joins_previous: Vec<bool>,
+    /// The unit after the latest fixed one.
+    region_start: usize,
     measurements: u32,
 }
 
@@ -66,7 +68,9 @@ impl Units {
         self.insts.clear();
         self.operands.clear();
         self.unit_of.clear();
-        self.unit_of.resize(f.nodes.len());
+        self.unit_of.resize(f.nodes.len(), u32::MAX);
+        self.regions.clear();
+        (self.region_start, self.has_hints) = (0, false);
         self.loop_ends.clear();
         self.open_loops.clear();
         for (block, data) in &f.blocks {
@@ -84,7 +88,6 @@ impl Units {
         }
         self.measurements = self.units.len() as u32;
         self.sum_pressures();
-        self.find_regions();
     }
 
     fn add_block(&mut self, f: &Function, target: &Target, block: Block) {
@@ -92,81 +95,93 @@ impl Units {
         while self.open_loops.pop_if(|open| open.1 < block).is_some() {}
         self.open_loops.extend(self.loop_ends[block].map(|end| (self.units.len() as u32, end)));
         for &param in f.params(block).iter().chain(f.list(data.lane_params)) {
-            self.open_unit(Role::Fixed);
-            self.add_result(f, target, param);
+            let mut unit = self.open_unit(Role::Fixed, self.insts.len()..self.insts.len());
+            self.add_result(&mut unit, target, param, f.nodes[param].ty);
+            self.close_unit(unit);
         }
-        self.find_bundles(f, block);
-        for (index, &inst) in f.insts(block).iter().enumerate() {
-            let (node, role) = (&f.nodes[inst], Role::of(&f.nodes[inst]));
-            if !self.joins_previous[index] {
-                self.open_unit(role).is_split = node.op == Op::SPLIT;
-            }
-            let (unit, timing) = (self.units.last_mut().expect("a unit is open"), Timing::of(node, target));
-            if unit.role != role && !matches!(node.op, Op::SECOND | Op::SCC)
-                || self.joins_previous[index] && matches!(role, Role::Store(_))
-            {
-                unit.role = Role::Fixed;
-            }
-            unit.timing = if timing.latency > unit.timing.latency { timing } else { unit.timing };
-            unit.insts.end += 1;
-            self.insts.push(inst);
-            f.list(node.args).iter().for_each(|&arg| self.add_operand(arg));
-            self.add_result(f, target, inst);
+        let (insts, first) = (f.insts(block), self.insts.len());
+        self.insts.extend_from_slice(insts);
+        let mut start = 0;
+        while start < insts.len() {
+            start += self.add_unit(f, target, &insts[start..], first + start);
         }
+        let last = self.units.len() - 1;
         for edge in data.edges.iter().chain(&data.lane_edges) {
-            f.list(edge.args).iter().for_each(|&arg| self.add_operand(arg));
+            f.list(edge.args).iter().for_each(|&arg| self.add_operand(last as u32, arg));
         }
-        self.last_units[block] = self.units.len() as u32 - 1;
+        (self.units[last].operands.end, self.last_units[block]) = (self.operands.len() as u32, last as u32);
     }
 
+    /// Makes a unit of the first of `insts`, which lie at `first` among all, and says how many it takes.
+    ///
     /// An instruction stays with its projections, a definition of SCC with its last use, and a load of half a register
     /// with that of the other half.
-    fn find_bundles(&mut self, f: &Function, block: Block) {
-        let (insts, mut awaited_scc) = (f.insts(block), None);
-        self.joins_previous.clear();
-        self.joins_previous.resize(insts.len(), false);
-        for (index, &inst) in insts.iter().enumerate().skip(1).rev() {
-            let (op, last) = (f.nodes[inst].op, f.args(inst).last().copied());
-            awaited_scc = last.filter(|&arg| f.nodes[arg].ty == Type::SCC).or(awaited_scc.filter(|&scc| scc != inst));
-            let access = op.opcode().and_then(|opcode| opcode.info().access);
-            let completes = access.is_some_and(|access| access.part != Part::Whole) && last == Some(insts[index - 1]);
-            self.joins_previous[index] = awaited_scc.is_some() || completes || matches!(op, Op::SECOND | Op::SCC);
+    #[inline]
+    fn add_unit(&mut self, f: &Function, target: &Target, insts: &[Value], first: usize) -> usize {
+        let (own, head) = (self.units.len() as u32, &f.nodes[insts[0]]);
+        let mut unit = self.open_unit(Role::of(head), first..first);
+        (unit.is_split, unit.timing) = (head.op == Op::SPLIT, Timing::of(head, target));
+        let (mut count, mut least, mut node) = (0, 1, head);
+        loop {
+            f.list(node.args).iter().for_each(|&arg| self.add_operand(own, arg));
+            self.add_result(&mut unit, target, insts[count], node.ty);
+            if node.ty == Type::SCC {
+                least = least.max(count + scc_reach(f, &insts[count..]));
+            }
+            count += 1;
+            let Some(&next) = insts.get(count) else { break };
+            node = &f.nodes[next];
+            if matches!(node.op, Op::SECOND | Op::SCC) {
+                continue;
+            }
+            if count >= least && !completes(f, node, insts[count - 1]) {
+                break;
+            }
+            unit.join(node, target);
         }
+        unit.insts.end += count as u32;
+        self.close_unit(unit);
+        count
     }
 
     #[inline]
-    fn open_unit(&mut self, role: Role) -> &mut Unit {
-        let (own, inst, operand) = (self.units.len() as u32, self.insts.len() as u32, self.operands.len() as u32);
-        let (insts, operands, size, timing) = (inst..inst, operand..operand, Pressure::default(), Timing::default());
-        self.units.push(Unit { insts, operands, role, is_split: false, timing, size, last_use: own, mark: own });
-        &mut self.units[own as usize]
+    fn open_unit(&self, role: Role, insts: Range<usize>) -> Unit {
+        let (own, operand) = (self.units.len() as u32, self.operands.len() as u32);
+        let (insts, size, timing) = (insts.start as u32..insts.end as u32, Pressure::default(), Timing::default());
+        Unit { insts, operands: operand..operand, role, is_split: false, timing, size, last_use: own, mark: own }
     }
 
     #[inline]
-    fn add_operand(&mut self, value: Value) {
-        let own = self.units.len() as u32 - 1;
-        let Some(index) = self.unit_of[value] else { return };
-        let operand = &mut self.units[index as usize];
-        if std::mem::replace(&mut operand.mark, own) == own {
-            return;
+    fn close_unit(&mut self, mut unit: Unit) {
+        let own = self.units.len();
+        if unit.role == Role::Fixed {
+            let start = std::mem::replace(&mut self.region_start, own + 1);
+            self.regions.extend((own > start + 1).then_some(start..own));
         }
-        operand.last_use = own;
+        self.has_hints |= unit.role == Role::Hint;
+        unit.operands.end = self.operands.len() as u32;
+        self.units.push(unit);
+    }
+
+    /// Notes that the latest unit, `own`, uses a value.
+    #[inline(always)]
+    fn add_operand(&mut self, own: u32, value: Value) {
+        let index = self.unit_of[value.index()];
+        let Some(operand) = self.units.get_mut(index as usize).filter(|operand| operand.mark != own) else { return };
+        (operand.mark, operand.last_use) = (own, own);
         self.operands.push(index);
-        self.units[own as usize].operands.end += 1;
         if self.open_loops.last().is_some_and(|innermost| innermost.0 > index) {
             self.carried.push((index, self.open_loops[self.open_loops.partition_point(|open| open.0 <= index)].1));
         }
     }
 
-    #[inline]
-    fn add_result(&mut self, f: &Function, target: &Target, value: Value) {
-        let (own, ty) = (self.units.len() - 1, f.nodes[value].ty);
-        self.unit_of[value] = Some(own as u32);
-        let size = &mut self.units[own].size;
+    #[inline(always)]
+    fn add_result(&mut self, unit: &mut Unit, target: &Target, value: Value, ty: Type) {
+        self.unit_of[value.index()] = self.units.len() as u32;
         match ty.kind() {
-            Kind::Vgpr => size.vgprs = size.vgprs.max(ty.dwords() as i32),
-            Kind::Sgpr => size.sgprs += ty.dwords() as i32,
-            Kind::Mask => size.sgprs += i32::from(target.mask_dwords()),
+            Kind::Vgpr => unit.size.vgprs = unit.size.vgprs.max(ty.lanes() as i32),
+            Kind::Sgpr => unit.size.sgprs += ty.lanes() as i32,
+            Kind::Mask => unit.size.sgprs += i32::from(target.mask_dwords()),
             _ => {}
         }
     }
@@ -185,22 +200,6 @@ impl Units {
             self.pressures[unit.last_use as usize] += unit.size;
             live += unit.size - self.pressures[index];
             self.pressures[index] = live;
-        }
-    }
-
-    fn find_regions(&mut self) {
-        self.regions.clear();
-        self.has_hints = false;
-        let mut start = 0;
-        for (index, unit) in self.units.iter().enumerate() {
-            match unit.role {
-                Role::Fixed => {
-                    self.regions.extend((index > start + 1).then_some(start..index));
-                    start = index + 1;
-                }
-                Role::Hint => self.has_hints = true,
-                _ => {}
-            }
         }
     }
 
@@ -241,17 +240,53 @@ impl Units {
 
     /// Gives each block its instructions in their new order.
     pub fn write(&self, f: &mut Function) {
-        let ranges = self.order.iter().map(|&unit| &self.units[unit as usize].insts);
-        let mut insts = ranges.flat_map(|range| &self.insts[range.start as usize..range.end as usize]);
-        for block in (0..f.blocks.len()).map(Block::new) {
-            f.blocks[block]
-                .insts
-                .as_mut_slice(&mut f.lists)
-                .iter_mut()
-                .zip(&mut insts)
-                .for_each(|(slot, &inst)| *slot = inst);
+        let mut ranges = self.order.iter().map(|&unit| self.units[unit as usize].insts.clone());
+        for data in f.blocks.values() {
+            let (slots, mut filled) = (data.insts.as_mut_slice(&mut f.lists), 0);
+            while filled < slots.len() {
+                for index in ranges.next().expect("every instruction is in a unit") {
+                    slots[filled] = self.insts[index as usize];
+                    filled += 1;
+                }
+            }
         }
     }
+}
+
+impl Unit {
+    /// Takes in a further instruction that is no projection.
+    #[inline(never)]
+    fn join(&mut self, node: &Node, target: &Target) {
+        let (role, timing) = (Role::of(node), Timing::of(node, target));
+        if role != self.role || matches!(role, Role::Store(_)) {
+            self.role = Role::Fixed;
+        }
+        if timing.latency > self.timing.latency {
+            self.timing = timing;
+        }
+    }
+}
+
+/// How many of `insts` there are up to the last use of the first, which is SCC.
+#[inline(never)]
+fn scc_reach(f: &Function, insts: &[Value]) -> usize {
+    let mut reach = 1;
+    for (count, &inst) in (2..).zip(&insts[1..]) {
+        if f.args(inst).last() == Some(&insts[0]) {
+            reach = count;
+        }
+        if f.nodes[inst].ty == Type::SCC || f.nodes[inst].op.info().is_some_and(|info| info.writes_scc) {
+            break;
+        }
+    }
+    reach
+}
+
+/// Whether `node` loads the other half of the register that `previous` gives.
+#[inline]
+fn completes(f: &Function, node: &Node, previous: Value) -> bool {
+    let access = node.op.info().and_then(|info| info.access);
+    access.is_some_and(|access| access.part != Part::Whole) && f.list(node.args).last() == Some(&previous)
 }
 
 impl std::ops::Index<u32> for Units {

@@ -30,24 +30,29 @@ impl Args {
     }
 }
 
-/// Room on the stack for a copy of some operands. Moving a `SmallVec` that has just been filled stalls the processor.
-#[derive(Default)]
-pub struct Operands {
-    inline: Option<[Value; INLINE]>,
-    long: Vec<Value>,
+/// A copy of some operands, as [`with_operands`] makes it.
+pub trait Operands: AsRef<[Value]> + AsMut<[Value]> {}
+
+impl<T: AsRef<[Value]> + AsMut<[Value]>> Operands for T {}
+
+/// Evaluates `$body` with a copy of a slice of operands. Nearly all have one to three, and are copied to an array, for
+/// which whatever is generic over [`Operands`] is compiled with no loop and no test of the length.
+macro_rules! with_operands {
+    ($slice:expr, |$args:pat_param| $body:expr) => {
+        match *$slice {
+            [a] => with_operands!(let $args = [a], $body),
+            [a, b] => with_operands!(let $args = [a, b], $body),
+            [a, b, c] => with_operands!(let $args = [a, b, c], $body),
+            ref others => with_operands!(let $args = smallvec::SmallVec::<[Value; 4]>::from_slice(others), $body),
+        }
+    };
+    (let $args:pat_param = $copy:expr, $body:expr) => {{
+        let $args = $copy;
+        $body
+    }};
 }
 
-impl Operands {
-    #[inline(always)]
-    pub fn copy(&mut self, args: &[Value]) -> &mut [Value] {
-        if args.len() <= INLINE {
-            return &mut self.inline.insert(Args::head(args).inline)[..args.len()];
-        }
-        self.long.clear();
-        self.long.extend_from_slice(args);
-        &mut self.long
-    }
-}
+pub(crate) use with_operands;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Node {
@@ -72,6 +77,6 @@ pub struct Node {
     pub chosen: PackedOption<Value>,
     /// Its cost with that of the operands that only it uses.
     pub cost: u16,
-    /// The first hash-consed node whose latest operand it is. Most values have one user, which thus needs no hashing.
-    pub first_user: PackedOption<Value>,
+    /// The first hash-consed nodes whose latest operand it is. Most values have no more users, which thus need no hashing.
+    pub first_users: [PackedOption<Value>; 3],
 }

@@ -2,53 +2,61 @@
 
 use std::hash::Hasher;
 
-use cranelift_entity::{EntityRef, PrimaryMap};
-use hashbrown::hash_table::Entry;
+use cranelift_entity::{EntityRef, packed_option::PackedOption};
 use rustc_hash::FxHasher;
 use wavelift_ir::{Block, Op, Type, Value, field};
 
-use super::{Args, EGraph, INLINE, Node};
+use super::{EGraph, INLINE, Node};
 use crate::graph::Graph;
 
 /// How many operations deep a value may be, to be shared between branches.
 const SPECULATION_DEPTH: u32 = 3;
 
+/// The latest constant with each short hash. Rules ask for the same few again and again.
+pub struct RecentConstants([PackedOption<Value>; 1 << u8::BITS]);
+
+impl Default for RecentConstants {
+    fn default() -> Self {
+        Self([None.into(); _])
+    }
+}
+
+impl RecentConstants {
+    #[inline]
+    pub fn slot(&mut self, ty: Type, bits: u64) -> &mut PackedOption<Value> {
+        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+        &mut self.0[usize::from((bits ^ u64::from(ty.to_bits())).wrapping_mul(GOLDEN_RATIO).to_be_bytes()[0])]
+    }
+}
+
 impl EGraph {
     /// Finds a pure node or a plain load. If there is none, the caller must add it as the next node.
     #[inline(always)]
     pub fn find_or_claim(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Option<Value> {
-        let (head, new) = (Args::head(args), self.nodes.next_key());
-        let is_same = |nodes: &PrimaryMap<Value, Node>, long_args: &[Value], value: Value| {
-            let node = &nodes[value];
-            (node.op, node.ty, node.imm) == (op, ty, imm)
-                && if args.len() > INLINE { node.args.get(long_args) == args } else { node.args == head }
-        };
-        let [a, b, c, d] = head.inline;
-        let latest = a.max(b).max(c.max(d));
-        let first_user = (!args.is_empty()).then(|| self.nodes[latest].first_user.expand());
-        match first_user {
-            Some(None) => self.nodes[latest].first_user = new.into(),
-            Some(Some(user)) if is_same(&self.nodes, &self.long_args, user) => {
-                if self.is_available(user) {
-                    return Some(user);
-                }
-                self.nodes[latest].first_user = new.into();
-            }
-            _ => {
-                let hash = hash(op, ty, head, args, imm);
-                let same =
-                    |&(other, value): &(u32, Value)| other == hash && is_same(&self.nodes, &self.long_args, value);
-                match self.table.entry(spread(hash), same, |&(hash, _)| spread(hash)) {
-                    Entry::Vacant(entry) => _ = entry.insert((hash, new)),
-                    Entry::Occupied(entry) => {
-                        let value = entry.get().1;
-                        if self.is_available(value) {
-                            return Some(value);
-                        }
-                        self.supersede(hash, value, new);
+        if let Some(&latest) = args.iter().max() {
+            for (place, user) in self.nodes[latest].first_users.into_iter().enumerate() {
+                match user.expand() {
+                    Some(user) if !self.nodes[user].is(op, ty, args, imm, &self.long_args) => {}
+                    Some(user) if self.is_available(user) => return Some(user),
+                    _ => {
+                        self.nodes[latest].first_users[place] = self.nodes.next_key().into();
+                        return None;
                     }
                 }
             }
+        }
+        self.find_or_claim_by_hash(op, ty, args, imm)
+    }
+
+    #[inline(never)]
+    fn find_or_claim_by_hash(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Option<Value> {
+        let (hash, new) = (hash(op, ty, args, imm), self.nodes.next_key());
+        let same =
+            |&(other, value): &(u32, Value)| other == hash && self.nodes[value].is(op, ty, args, imm, &self.long_args);
+        match self.table.find(spread(hash), same) {
+            Some(&(_, value)) if self.is_available(value) => return Some(value),
+            Some(&(_, value)) => self.supersede(hash, value, new),
+            None => _ = self.table.insert_unique(spread(hash), (hash, new), |&(hash, _)| spread(hash)),
         }
         None
     }
@@ -90,14 +98,19 @@ impl EGraph {
     }
 }
 
-#[inline(always)]
-fn hash(op: Op, ty: Type, head: Args, args: &[Value], imm: u64) -> u32 {
-    let [a, b, c, d] = head.inline.map(|arg| u64::from(arg.as_u32()));
-    let mut hasher = FxHasher::default();
-    for word in [imm, op.index() as u64 | u64::from(ty.to_bits()) << 16, a | b << 32, c | d << 32] {
-        hasher.write_u64(word);
+impl Node {
+    #[inline(always)]
+    fn is(&self, op: Op, ty: Type, args: &[Value], imm: u64, long_args: &[Value]) -> bool {
+        (self.op, self.imm, self.ty) == (op, imm, ty) && self.args.get(long_args) == args
     }
-    args.iter().skip(INLINE).for_each(|arg| hasher.write_u32(arg.as_u32()));
+}
+
+#[inline]
+fn hash(op: Op, ty: Type, args: &[Value], imm: u64) -> u32 {
+    let mut hasher = FxHasher::default();
+    hasher.write_u64(imm);
+    hasher.write_u64(op.index() as u64 | u64::from(ty.to_bits()) << 16);
+    args.iter().for_each(|arg| hasher.write_u32(arg.as_u32()));
     hasher.finish() as u32
 }
 

@@ -1,14 +1,17 @@
 //! Describes a hardware instruction, by its row in the tables.
 
 use wavelift_ir::{Function, Result, Type, Value};
-use wavelift_isa::{Accepts, Format, Info, MOST_USES, Opcode, Unit};
-use wavelift_regalloc::{self as regalloc, Tie, Tuple};
+use wavelift_isa::{Accepts, Format, Info, MOST_USES, Opcode, OperandInfo, Unit};
+use wavelift_regalloc::{Class, Operand, Tie, Tuple};
 
 use super::{Bank, Description, Placed, Step, halves, place};
-use crate::allocate::constraints::{accepts, home_bank, is_repeatable};
+use crate::allocate::constraints::{accepts, bank_of, home_bank, is_repeatable, needs_registers};
+
+/// What an operand asks for.
+type Read = (Bank, Tuple, Class);
 
 impl Description {
-    #[inline]
+    #[inline(never)]
     pub(super) fn instruction(&mut self, f: &Function, insts: &[Value], index: usize, opcode: Opcode) -> Result<()> {
         let node = insts[index];
         let (info, args, starts) = (opcode.info(), f.args(node), self.ends());
@@ -19,57 +22,41 @@ impl Description {
         self.multiplies_matrices |= info.unit == Unit::Matrix;
         let mut step = Step { node, form, is_constant: false, defs: [None; 2], uses: [None; _], ends: starts };
         let mut tuples = [Tuple::default(); MOST_USES];
-        for (position, (&arg, operand)) in args.iter().zip(info.uses).enumerate() {
-            let Some(operand) = &info.sized(operand, f.nodes[node].imm) else { continue };
-            let read =
-                self.constraints.registers_read(f, arg, operand).filter(|_| self.wave_registers.of(arg, 0).is_none());
-            let Some((bank, width)) = read else { continue };
-            let tuple = self.tuple(f, node, arg, bank, width.min(Tuple::MAX_WIDTH))?;
-            // Where tuples are aligned, so is the address of an image even if it is one dword.
-            let aligned = if info.format == Format::Mimg { width.max(2) } else { width };
-            let class = self.constraints.class(bank, accepts(operand, form), aligned);
-            self.needs_agprs |= operand.accepts == Accepts::Agpr;
+        let may_tie_any = info.unit == Unit::Matrix || info.defs.len() > 1;
+        // Where tuples are aligned, so is the address of an image even if it is one dword.
+        let least_width = if info.format == Format::Mimg { 2 } else { 1 };
+        for (position, (&arg, row)) in args.iter().zip(info.uses).enumerate().take(MOST_USES) {
+            let Some((bank, tuple)) = self.operand(f, node, info, arg, row)? else { continue };
+            let class = self.constraints.class(bank, accepts(row, form), tuple.width().max(least_width));
             self.begin_once(bank, starts);
-            let placed = |operand| Some(Placed { bank, dwords: width as u8, operand });
-            let (tied, is_matrix) = (info.tied_result(operand), info.unit == Unit::Matrix);
-            if is_matrix && (tied.is_some() || operand.accepts == Accepts::VgprOrAgprOrInline) {
-                let tie = if tied.is_some() { Tie::Needed } else { Tie::Wished };
-                let (read, write, result) = self.banks[bank].accumulate(tuple, class, tie);
-                (step.uses[position], step.defs[0], self.tuples[node][0]) = (placed(read), placed(write), result);
-                continue;
-            }
-            if let Some(def) = tied {
-                let (operand, result) = self.banks[bank].modify(tuple, class);
-                (step.uses[position], step.defs[def]) = (placed(operand), placed(operand));
-                self.tuples[node][def] = result;
+            if (row.tied || may_tie_any) && self.tie(&mut step, info, position, (bank, tuple, class)) {
                 continue;
             }
             // A value that is read twice must be in one place, since the constant bus counts registers.
-            let twin = (0..position).find(|&other| {
-                tuples[other] == tuple
-                    && step.uses[other].is_some_and(|other| other.bank == bank)
-                    && self.constraints.class(bank, accepts(&info.uses[other], form), width) == class
-            });
-            step.uses[position] =
-                twin.map_or_else(|| placed(self.banks[bank].read(tuple, class)), |twin| step.uses[twin]);
-            tuples[position] = tuple;
+            let twin =
+                tuples[..position].contains(&tuple).then(|| self.twin(&step, info, &tuples, (bank, tuple, class)));
+            let operand = twin.flatten().unwrap_or_else(
+                #[inline(always)]
+                || self.banks[bank].read(tuple, class),
+            );
+            (step.uses[position], tuples[position]) =
+                (Some(Placed { bank, dwords: tuple.width() as u8, operand }), tuple);
         }
 
-        for (position, result) in info.defs.iter().enumerate() {
+        for (position, row) in info.defs.iter().enumerate().take(step.defs.len()) {
             if step.defs[position].is_some() || position == 0 && f.nodes[node].ty == Type::EXEC {
                 continue;
             }
-            let own =
-                info.sized(result, f.nodes[node].imm).filter(|_| self.wave_registers.of(node, position).is_none());
-            let Some(result) = &own else { continue };
-            let (bank, width) = (home_bank(result.accepts), self.constraints.own_width(result));
-            let class = self.constraints.class(bank, accepts(result, form), width);
-            self.needs_agprs |= result.accepts == Accepts::Agpr;
-            let hint = self.constraints.hint(f, insts, index, result, step.uses[2]);
+            let own = info.sized(row, f.nodes[node].imm).filter(|_| self.wave_registers.of(node, position).is_none());
+            let Some(width) = own.map(|own| self.constraints.own_width(&own)) else { continue };
+            let bank = home_bank(row.accepts);
+            let class = self.constraints.class(bank, accepts(row, form), width);
+            let hint = self.constraints.hint(f, insts, index, info, row, &step.uses[2]);
             self.begin_once(bank, starts);
-            let is_early = result.early_clobber || self.constraints.overlap_is_faulty(opcode);
-            let write = if is_early { regalloc::Function::write_early } else { regalloc::Function::write };
-            let (operand, tuple) = write(&mut self.banks[bank], width, class, hint);
+            let (operand, tuple) = match row.early_clobber || self.constraints.overlap_is_faulty(opcode) {
+                true => self.banks[bank].write_early(width, class, hint),
+                false => self.banks[bank].write(width, class, hint),
+            };
             (step.defs[position], self.tuples[node][position]) =
                 (Some(Placed { bank, dwords: width as u8, operand }), tuple);
         }
@@ -98,7 +85,69 @@ impl Description {
         Ok(())
     }
 
+    /// The registers that `node` reads `arg` from, if it reads any.
+    #[inline(always)]
+    fn operand(
+        &mut self,
+        f: &Function,
+        node: Value,
+        info: &Info,
+        arg: Value,
+        row: &OperandInfo,
+    ) -> Result<Option<(Bank, Tuple)>> {
+        let tuple = self.tuples[arg][0];
+        match bank_of(f.nodes[arg].ty) {
+            _ if self.wave_registers.of(arg, 0).is_some() => Ok(None),
+            Some(bank) if (1..=Tuple::MAX_WIDTH).contains(&tuple.width()) => Ok(Some((bank, tuple))),
+            _ if !needs_registers(f.nodes[arg].op, row.accepts) => Ok(None),
+            _ => self.floating_operand(f, node, info, arg, row),
+        }
+    }
+
+    #[inline(never)]
+    fn floating_operand(
+        &mut self,
+        f: &Function,
+        node: Value,
+        info: &Info,
+        arg: Value,
+        row: &OperandInfo,
+    ) -> Result<Option<(Bank, Tuple)>> {
+        let Some(row) = info.sized(row, f.nodes[node].imm) else { return Ok(None) };
+        let (bank, width) = self.constraints.registers_read(&f.nodes[arg], &row);
+        Ok(Some((bank, self.floating_tuple(f, node, arg, bank, width.min(Tuple::MAX_WIDTH))?)))
+    }
+
+    /// Adds an operand together with the result that takes its registers, or would like to. Says whether there is one.
+    #[inline(never)]
+    fn tie(&mut self, step: &mut Step, info: &Info, position: usize, (bank, tuple, class): Read) -> bool {
+        let (row, placed) =
+            (&info.uses[position], |operand| Some(Placed { bank, dwords: tuple.width() as u8, operand }));
+        let tied = info.tied_result(row);
+        if info.unit == Unit::Matrix && (tied.is_some() || row.accepts == Accepts::VgprOrAgprOrInline) {
+            let tie = if tied.is_some() { Tie::Needed } else { Tie::Wished };
+            let (read, write, result) = self.banks[bank].accumulate(tuple, class, tie);
+            (step.uses[position], step.defs[0], self.tuples[step.node][0]) = (placed(read), placed(write), result);
+        } else if let Some(def) = tied {
+            let (operand, result) = self.banks[bank].modify(tuple, class);
+            (step.uses[position], step.defs[def], self.tuples[step.node][def]) =
+                (placed(operand), placed(operand), result);
+        }
+        step.uses[position].is_some()
+    }
+
+    /// An earlier operand that asks for the same, given the `tuples` of all those.
+    #[inline(never)]
+    fn twin(&self, step: &Step, info: &Info, tuples: &[Tuple], (bank, tuple, class): Read) -> Option<Operand> {
+        let mut earlier = step.uses.iter().zip(tuples).zip(info.uses);
+        earlier.find_map(|((placed, &own), row)| {
+            let is_same = own == tuple && self.constraints.class(bank, accepts(row, step.form), tuple.width()) == class;
+            placed.filter(|placed| is_same && placed.bank == bank).map(|placed| placed.operand)
+        })
+    }
+
     /// One bit of an access or a permute says whether its data and its result are all VGPRs or all AGPRs.
+    #[inline(never)]
     fn share_data_file(&mut self, info: &Info, step: &Step) {
         let operands = info.defs.iter().zip(step.defs).chain(info.uses.iter().zip(step.uses));
         let data =
