@@ -64,6 +64,8 @@ impl Traits {
     pub const DIVERGENT: Self = Self(1 << 7);
     pub const UNIFORM: Self = Self(1 << 8);
     pub const PSEUDO: Self = Self(1 << 9);
+    /// It has [`Op::uniform_operands`].
+    pub const TAKES_UNIFORM: Self = Self(1 << 10);
 
     /// Whether it has any of `traits`.
     pub const fn has(self, traits: Self) -> bool {
@@ -81,10 +83,11 @@ static TRAITS: [u16; GENERIC.len() + Opcode::ALL.len()] = {
     let (mut table, mut index) = ([0; _], 0);
     while index < table.len() {
         table[index] = match index.checked_sub(GENERIC.len()) {
-            None => GENERIC[index].traits.0,
+            None => GENERIC[index].traits.0 | ((GENERIC[index].uniform_operands != 0) as u16 * Traits::TAKES_UNIFORM.0),
             Some(opcode) => {
                 let info = Opcode::ALL[opcode].info();
                 (info.commutative as u16 * Traits::COMMUTATIVE.0)
+                    | ((info.intrinsic && matches!(info.format, Format::Mimg)) as u16 * Traits::TAKES_UNIFORM.0)
                     | (info.effect as u16 * Traits::EFFECT.0)
                     | (info.removable as u16 * Traits::REMOVABLE.0)
                     | ((info.intrinsic && info.effect) as u16 * Traits::DIVERGENT.0)
@@ -120,6 +123,23 @@ impl Op {
     #[inline]
     pub fn opcode(self) -> Option<Opcode> {
         Opcode::ALL.get(self.index().wrapping_sub(GENERIC.len())).copied()
+    }
+
+    /// The bits of its immediate word that are promises, which may be dropped.
+    #[inline]
+    pub fn promises(self) -> u64 {
+        static PROMISES: [u64; GENERIC.len()] = {
+            let (mut table, mut index) = ([0; _], 0);
+            while index < table.len() {
+                let mut fields = GENERIC[index].fields;
+                while let [field, rest @ ..] = fields {
+                    (table[index], fields) = (table[index] | if field.promise { field.mask() } else { 0 }, rest);
+                }
+                index += 1;
+            }
+            table
+        };
+        PROMISES.get(self.index()).copied().unwrap_or(0)
     }
 
     /// Its row in `rules/isa/`, if it is a hardware instruction.

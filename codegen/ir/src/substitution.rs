@@ -94,17 +94,25 @@ impl Substitution {
         }
         for block in f.blocks.keys() {
             f.blocks[block].params = f.retain(f.blocks[block].params, |param| self.replacements[param].is_none());
-            f.blocks[block].insts = f.retain(f.blocks[block].insts, |inst| self.replacements[inst].is_none());
-            for index in 0..f.insts(block).len() {
-                self.rewrite(f.nodes[f.insts(block)[index]].args, f);
+            let (mut loses_any, insts) = (false, f.blocks[block].insts);
+            for index in 0..insts.len() {
+                let inst = f.list(insts)[index];
+                loses_any |= self.replacements[inst].is_some();
+                self.rewrite(f.nodes[inst].args, f);
+            }
+            if loses_any {
+                f.blocks[block].insts = f.retain(insts, |inst| self.replacements[inst].is_none());
             }
         }
         self.replacements.clear();
     }
 
+    #[inline(always)]
     fn rewrite(&mut self, list: ValueList, f: &mut Function) {
         for value in list.as_mut_slice(&mut f.lists) {
-            *value = self.resolve(*value);
+            if self.replacements[*value].is_some() {
+                *value = self.resolve(*value);
+            }
         }
     }
 }

@@ -21,6 +21,9 @@ pub type Leaves<T = Value> = SmallVec<[T; 8]>;
 impl Parser<'_> {
     /// The offset in bytes and the type of each leaf of `shape`.
     pub fn leaf_types(&self, shape: Shape) -> Result<Leaves<(u64, Type)>> {
+        if let Shape::Value(ty) = shape {
+            return Ok(Leaves::from_slice(&[(0, ty)]));
+        }
         if self.aggregates.layout(shape).leaves > LEAVES_LIMIT {
             return invalid(self.loc, format!("the value is over the limit of {LEAVES_LIMIT} scalars and vectors"));
         }
@@ -64,7 +67,8 @@ impl Parser<'_> {
     }
 
     pub fn aggregate(&mut self, leaves: &[Value]) -> Definition {
-        Definition::Aggregate(ValueList::from_slice(leaves, &mut self.f.lists))
+        self.locals.aggregates.push(ValueList::from_slice(leaves, &mut self.f.lists));
+        Definition::Aggregate(self.locals.aggregates.len() as u32 - 1)
     }
 
     /// Reads a constant of any type.

@@ -309,7 +309,7 @@ impl Parser<'_> {
         }
         let refuse = || unsupported(loc, format_args!("the {owner} attribute `\"{key}\"=\"{value}\"`"));
         let attributes = &mut self.f.attributes;
-        match (key, value, denormal_mode(key, value)) {
+        match (key, value, key.starts_with("denormal").then(|| denormal_mode(value)).flatten()) {
             ("amdgpu-flat-work-group-size", ..) => attributes.max_workgroup_size = largest_workgroup(value, loc)?,
             ("amdgpu-waves-per-eu", ..) => {
                 let (least, most) = counts(key, value, loc)?;
@@ -341,7 +341,7 @@ impl Parser<'_> {
             }
             ("amdgpu-cluster-dims", "1,1,1" | "0,0,0", _) => {}
             ("target-features", ..) => {
-                for feature in value.split(',') {
+                for feature in value.split([',']) {
                     match feature {
                         "+wavefrontsize32" => attributes.wave_size = 32,
                         "+wavefrontsize64" => attributes.wave_size = 64,
@@ -378,14 +378,13 @@ impl Parser<'_> {
 }
 
 /// The hardware's mode for an attribute: bit 0 keeps operands and bit 1 results. It may have [`DYNAMIC`] too.
-fn denormal_mode(key: &str, value: &str) -> Option<u32> {
+fn denormal_mode(value: &str) -> Option<u32> {
     let bits = |mode, keep| match mode {
         "ieee" | "" => Some(keep),
         "dynamic" => Some(keep | DYNAMIC),
         "preserve-sign" => Some(0),
         _ => None,
     };
-    key.strip_prefix("denormal")?;
     let (results, operands) = value.split_once(',').unwrap_or((value, value));
     Some(bits(results, 2)? | bits(operands, 1)?)
 }

@@ -17,9 +17,9 @@ const F64_FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
 
 impl Parser<'_> {
     /// Reads a constant of type `ty`.
-    #[inline]
+    #[inline(never)]
     pub fn constant(&mut self, ty: Type) -> Result<Value> {
-        if self.at.token == Token::Integer && ty.kind() == Kind::Int && ty.lanes() == 1 && ty.bits() <= 64 {
+        if self.at.token.is_integer() && ty.kind() == Kind::Int && ty.lanes() == 1 && ty.bits() <= 64 {
             let value: i128 = self.at.integer()?;
             return Ok(self.f.constant(ty, value as u64));
         }
@@ -35,6 +35,7 @@ impl Parser<'_> {
         self.nested(|this| this.any_constant(ty))
     }
 
+    #[inline(never)]
     fn any_constant(&mut self, ty: Type) -> Result<Value> {
         let (loc, is_scalar) = (self.at.loc(), ty.lanes() == 1);
         let value = match (self.at.token, self.at.bytes()) {
@@ -47,7 +48,7 @@ impl Parser<'_> {
                 Some(bits) => self.f.constant(ty, bits),
                 None => return invalid(loc, format!("`{}` is not a value of type {ty}", self.at.text())),
             },
-            (Token::Integer, _) if is_scalar && ty.kind() == Kind::Int => {
+            (Token::Integer | Token::Natural(_), _) if is_scalar && ty.kind() == Kind::Int => {
                 let Ok(value) = self.at.integer() else { return self.long_integer(ty) };
                 return Ok(self.uniform(ty, value));
             }

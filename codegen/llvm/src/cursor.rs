@@ -1,9 +1,10 @@
 //! A place in the text with the token that is there. It is `Copy`, so a detour to a definition costs nothing.
 
 use logos::Logos;
-use memchr::{memchr2, memchr2_iter, memrchr};
+use memchr::{memchr2, memchr2_iter, memchr3, memrchr};
 use wavelift_ir::{Loc, unescape};
 
+use crate::common::{self, LOOKAHEAD, ends_token};
 use crate::token::{Token, leading_number};
 use crate::{Result, invalid};
 
@@ -33,20 +34,14 @@ impl<'a> Cursor<'a> {
 
     /// Moves to the next token, past space, comments and `!dbg` attachments.
     ///
-    /// Most tokens follow one space or none, and half are marks or numbered values, so those cases take no lexer.
+    /// Most tokens follow one space or none, and are marks, numbers or common words. Those take no lexer.
     #[inline(never)]
     pub fn advance(&mut self) {
-        let mut start = self.end;
-        let mut rest = &self.source.as_bytes()[start..];
-        if let [b' ', after @ ..] = rest {
-            (start, rest) = (start + 1, after);
-        }
-        match *rest {
-            [b',', b' ', b'!', ..] | [..=b' ' | b';', ..] => self.advance_past_gap(start),
-            [mark @ (b',' | b'=' | b'(' | b')' | b'<' | b'>' | b'[' | b']'), ..] => {
-                (self.token, self.start, self.end) = (Token::Mark(mark), start, start + 1);
-            }
-            _ => self.take(start, rest),
+        let bytes = self.source.as_bytes();
+        let start = self.end + usize::from(bytes.get(self.end) == Some(&b' '));
+        match bytes.get(start..).and_then(<[u8]>::first_chunk::<LOOKAHEAD>) {
+            None | Some([b',', b' ', b'!', ..] | [..=b' ' | b';', ..]) => self.advance_past_gap(start),
+            Some(ahead) => self.take(start, ahead),
         }
     }
 
@@ -61,19 +56,29 @@ impl<'a> Cursor<'a> {
                 [b',', b' ', b'!', b'd', b'b', b'g', b' ', b'!', b'0'..=b'9', after @ ..] => {
                     &after[after.iter().take_while(|byte| byte.is_ascii_digit()).count()..]
                 }
-                _ => return self.take(bytes.len() - rest.len(), rest),
+                _ => break,
             };
+        }
+        match rest.first_chunk() {
+            Some(ahead) => self.take(bytes.len() - rest.len(), ahead),
+            None => self.lex(bytes.len() - rest.len()),
         }
     }
 
-    /// Takes the token with which `rest`, the text from `start` on, begins.
+    /// Takes the token with which `ahead`, the text from `start` on, begins.
     #[inline(always)]
-    fn take(&mut self, start: usize, rest: &[u8]) {
-        match rest {
-            [b'%', digits @ ..] if let Some((number, length)) = leading_number(digits) => {
-                (self.token, self.start, self.end) = (Token::Numbered(number), start, start + 1 + length);
-            }
-            _ => self.lex(start),
+    fn take(&mut self, start: usize, ahead: &[u8; LOOKAHEAD]) {
+        let found = match ahead {
+            [b'%', digits @ ..] => leading_number(digits).map(|(number, length)| (Token::Numbered(number), 1 + length)),
+            [b'A'..=b'Z' | b'a'..=b'z', ..] => common::find(ahead),
+            &[mark @ (b',' | b'=' | b'(' | b')' | b'<' | b'>' | b'[' | b']'), ..] => Some((Token::Mark(mark), 1)),
+            _ => leading_number(ahead)
+                .filter(|&(_, length)| ends_token(ahead[length]))
+                .map(|(number, length)| (Token::Natural(number), length)),
+        };
+        match found {
+            Some((token, length)) => (self.token, self.start, self.end) = (token, start, start + length),
+            None => self.lex(start),
         }
     }
 
@@ -162,7 +167,7 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, mark: u8) -> Result<()> {
         if self.eat_mark(mark) { Ok(()) } else { self.expected_token(char::from(mark)) }
     }
@@ -173,12 +178,12 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes the comma before an item of a list, or the mark that closes the list.
-    #[inline]
+    #[inline(always)]
     pub fn list_goes_on(&mut self, is_first: bool, close: u8) -> Result<bool> {
         if self.eat_mark(close) {
             return Ok(false);
         }
-        if is_first || self.eat(COMMA) { Ok(true) } else { self.expected(&format!("`,` or `{}`", char::from(close))) }
+        if is_first || self.eat(COMMA) { Ok(true) } else { self.expected_more(close) }
     }
 
     /// Takes a quoted string.
@@ -191,8 +196,8 @@ impl<'a> Cursor<'a> {
     /// Takes an integer that fits in `T`.
     #[inline]
     pub fn integer<T: TryFrom<i128>>(&mut self) -> Result<T> {
-        match leading_number(self.bytes()).and_then(|(number, _)| T::try_from(number.into()).ok()) {
-            Some(value) if self.token == Token::Integer => {
+        match self.token {
+            Token::Natural(number) if let Ok(value) = T::try_from(number.into()) => {
                 self.advance();
                 Ok(value)
             }
@@ -200,9 +205,10 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    #[inline(never)]
     fn long_integer<T: TryFrom<i128>>(&mut self) -> Result<T> {
         let value = match self.bytes() {
-            _ if self.token != Token::Integer => return self.expected("an integer"),
+            _ if !self.token.is_integer() => return self.expected("an integer"),
             [b'u', ..] => i128::from_str_radix(&self.text()["u0x".len()..], 16).ok(),
             _ => self.text().parse().ok(),
         };
@@ -255,17 +261,20 @@ impl<'a> Cursor<'a> {
         let (bytes, mut depth, mut scanned) = (self.rest(), 1, 0);
         // The byte that ends the comment or string that the scan is in.
         let mut inside = None;
+        let plain = memchr3(b'\n', b';', b'"', bytes).unwrap_or(bytes.len());
         for bracket in memchr2_iter(open, close, bytes) {
-            // Only a bracket's own line can hide it, so the lines between brackets are never looked at.
-            if let Some(newline) = memrchr(b'\n', &bytes[scanned..bracket]) {
-                (scanned, inside) = (scanned + newline, None);
-            }
-            for quote in memchr2_iter(b';', b'"', &bytes[scanned..bracket]) {
-                inside = match (inside, bytes[scanned + quote]) {
-                    (None, b';') => Some(b'\n'),
-                    (None, _) => Some(b'"'),
-                    (Some(end), byte) => (end != byte).then_some(end),
-                };
+            if bracket > plain {
+                // Only a bracket's own line can hide it, so the lines between brackets are never looked at.
+                if let Some(newline) = memrchr(b'\n', &bytes[scanned..bracket]) {
+                    (scanned, inside) = (scanned + newline, None);
+                }
+                for quote in memchr2_iter(b';', b'"', &bytes[scanned..bracket]) {
+                    inside = match (inside, bytes[scanned + quote]) {
+                        (None, b';') => Some(b'\n'),
+                        (None, _) => Some(b'"'),
+                        (Some(end), byte) => (end != byte).then_some(end),
+                    };
+                }
             }
             scanned = bracket;
             if inside.is_none() {
@@ -286,6 +295,11 @@ impl<'a> Cursor<'a> {
     #[cold]
     pub fn expected<T>(&self, what: &str) -> Result<T> {
         Err(self.loc().expected(what, self.text()).into())
+    }
+
+    #[cold]
+    fn expected_more<T>(&self, close: u8) -> Result<T> {
+        self.expected(&format!("`,` or `{}`", char::from(close)))
     }
 
     #[cold]

@@ -118,7 +118,7 @@ impl<'a> Parser<'a> {
                     self.join(shape, |this| this.receive(&mut places, wish))?
                 }
             };
-            let (name, definition) = (self.local_name()?, self.definition(shape, &leaves));
+            let (name, definition) = (self.local_name(), self.definition(shape, &leaves));
             self.define(name, definition, self.loc)?;
         }
         self.f.attributes.stack_argument_bytes = places.stack as u32;

@@ -1,7 +1,7 @@
 //! The dispatch on an instruction's first word, with arithmetic, comparisons, casts and control flow.
 
 use smallvec::{SmallVec, smallvec};
-use wavelift_ir::{Block, Kind, Loc, Op, Traits, Type, Value, field};
+use wavelift_ir::{Block, Kind, Loc, Op, Traits, Type, TypeClass, Value, field};
 
 use crate::aggregate::Leaves;
 use crate::cursor::COMMA;
@@ -40,11 +40,7 @@ const UNSUPPORTED: [&str; 11] = [
 /// `flags` without those that `op` has no field for. All flags are promises, which may be dropped.
 #[inline]
 pub fn flags_for(op: Op, flags: u64) -> u64 {
-    if flags == 0 {
-        0
-    } else {
-        flags & op.fields().iter().filter(|field| field.promise).fold(0, |all, field| all | field.mask())
-    }
+    flags & op.promises()
 }
 
 /// The operation for a predicate of `icmp` or `fcmp`, and whether it takes the operands the other way round.
@@ -78,7 +74,7 @@ impl Parser<'_> {
             self.at.skip_group(b'(', b')')?;
         }
         self.loc = self.at.loc();
-        let (name, first_node) = (self.local_name()?, self.f.nodes.next_key());
+        let (name, first_node) = (self.local_name(), self.f.nodes.next_key());
         if first_node.as_u32().saturating_sub(self.loc.0) > EXPANSION_LIMIT {
             return invalid(
                 self.loc,
@@ -110,7 +106,7 @@ impl Parser<'_> {
         let value = match token {
             Token::Binary(op) => {
                 let (flags, operands) = (self.flags(), self.two_operands()?);
-                self.emit_checked(op, self.type_of(operands[0]), &operands, flags_for(op, flags))
+                self.binary(op, operands, flags_for(op, flags))
             }
             Token::Unary(op) => {
                 let (flags, ty) = match (self.flags(), self.shape()?) {
@@ -159,6 +155,17 @@ impl Parser<'_> {
             },
         };
         value.map(Definition::Value)
+    }
+
+    /// The operands have one type, so all that can be wrong is its kind.
+    #[inline]
+    fn binary(&mut self, op: Op, operands: [Value; 2], imm: u64) -> Result<Value> {
+        let ty = self.type_of(operands[0]);
+        match op.generic().map(|info| info.result) {
+            Some(TypeClass::Int) if ty.kind() == Kind::Int => Ok(self.emit(op, ty, &operands, imm)),
+            Some(TypeClass::Float) if ty.is_float() => Ok(self.emit(op, ty, &operands, imm)),
+            _ => self.emit_checked(op, ty, &operands, imm),
+        }
     }
 
     /// Reads any flags, as bits of an immediate word.

@@ -19,7 +19,7 @@ use crate::locals::{Definition, Locals, Name};
 use crate::outline::Outline;
 use crate::shader::PixelInput;
 use crate::token::Token;
-use crate::types::{Aggregates, Shape};
+use crate::types::{Aggregates, Shape, Spelling};
 use crate::{Result, invalid, unsupported};
 
 /// How deep types and constants may nest.
@@ -48,6 +48,8 @@ pub struct Parser<'a> {
     pub module: Module,
     pub aggregates: &'a mut Aggregates,
     pub named_types: FxHashMap<&'a str, Shape>,
+    /// The latest vector types.
+    pub vector_types: [Spelling; 6],
     pub globals: FxHashMap<&'a str, Global>,
     /// For each attribute group that a call has named: whether it forbids inlining.
     pub call_groups: FxHashMap<u32, bool>,
@@ -66,7 +68,7 @@ pub struct Parser<'a> {
     /// The instruction being read.
     pub loc: Loc,
     pub locals: &'a mut Locals,
-    pub local_names: FxHashMap<&'a str, Name>,
+    pub local_names: FxHashMap<&'a [u8], Name>,
     pub cfg: &'a mut Cfg,
     /// The instructions of the block being read.
     pub insts: &'a mut Vec<Value>,
@@ -87,6 +89,7 @@ impl<'a> Parser<'a> {
             module: Module::default(),
             aggregates,
             named_types: FxHashMap::default(),
+            vector_types: Default::default(),
             globals: FxHashMap::default(),
             call_groups: FxHashMap::default(),
             unread: VecDeque::new(),
@@ -213,7 +216,7 @@ impl<'a> Parser<'a> {
             (argument.pointee_size, argument.pointee_align) = (layout.size as u32, layout.align.ilog2() as u8);
         }
         let symbol = if self.at.token == Token::Named { self.at.symbol()? } else { String::new() };
-        let (name, value) = (self.local_name()?, self.f.add_param(Block::ENTRY, argument.ty, loc));
+        let (name, value) = (self.local_name(), self.f.add_param(Block::ENTRY, argument.ty, loc));
         let first = if self.module.runtime == Runtime::Hsa { 0 } else { BARE_ARGUMENTS_OFFSET };
         self.f.arguments.push(Argument { name: symbol, offset: first + offset as u32, ..argument });
         let definition = match shape {

@@ -8,6 +8,7 @@ mod address;
 mod aggregate;
 mod alias;
 mod attributes;
+mod common;
 mod constant;
 mod cursor;
 mod function;

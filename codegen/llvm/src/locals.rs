@@ -31,8 +31,8 @@ pub enum Definition {
     Missing,
     Block,
     Value(Value),
-    /// The leaves of an array or a struct.
-    Aggregate(ValueList),
+    /// An array or a struct, by its place in [`Locals::aggregates`].
+    Aggregate(u32),
 }
 
 /// A mention of a name.
@@ -68,6 +68,8 @@ struct Incoming {
 pub struct Locals {
     /// By the two kinds of [`Name`]: each definition, and its block.
     definitions: [Vec<(Definition, u32)>; 2],
+    /// The leaves of each value that is an aggregate.
+    pub aggregates: Vec<ValueList>,
     next_number: u32,
     /// Numbers from here on are hashed like spelt names, so that a huge one needs no huge table.
     sparse_from: u32,
@@ -111,6 +113,7 @@ impl<'a> Parser<'a> {
         let locals = &mut *self.locals;
         locals.definitions.iter_mut().for_each(Vec::clear);
         (locals.next_number, locals.sparse_from) = (0, length as u32);
+        locals.aggregates.clear();
         locals.labels.clear();
         locals.incoming.clear();
         locals.joins.clear();
@@ -120,18 +123,26 @@ impl<'a> Parser<'a> {
     }
 
     /// Takes `%name`, if one is next.
-    #[inline]
-    pub fn local_name(&mut self) -> Result<Option<Name>> {
+    #[inline(always)]
+    pub fn local_name(&mut self) -> Option<Name> {
         let name = match self.at.token {
             Token::Numbered(number) if number < self.locals.sparse_from => Name(number << 1),
-            Token::Numbered(_) | Token::Named => self.spelt(self.at.name()),
-            _ => return Ok(None),
+            Token::Numbered(_) | Token::Named => self.spelt_token(),
+            _ => return None,
         };
         self.at.advance();
-        Ok(Some(name))
+        Some(name)
     }
 
-    fn spelt(&mut self, text: &'a str) -> Name {
+    #[inline(never)]
+    fn spelt_token(&mut self) -> Name {
+        match self.at.bytes() {
+            [_, b'"', name @ .., _] | [_, name @ ..] | name => self.spelt(name),
+        }
+    }
+
+    #[inline]
+    fn spelt(&mut self, text: &'a [u8]) -> Name {
         let count = self.local_names.len();
         if count == 16 {
             self.local_names.reserve(self.locals.sparse_from as usize / BYTES_PER_NAME);
@@ -152,21 +163,16 @@ impl<'a> Parser<'a> {
         let is_number = token == Token::Label && text.bytes().all(|byte| byte.is_ascii_digit());
         let number =
             is_number.then(|| number(text.as_bytes())).flatten().filter(|number| *number < self.locals.sparse_from);
-        Ok(Some(number.map_or_else(|| self.spelt(text), |number| Name(number << 1))))
+        Ok(Some(number.map_or_else(|| self.spelt(text.as_bytes()), |number| Name(number << 1))))
     }
 
     /// Defines `name`, or the next number if there is no name.
-    #[inline]
+    #[inline(always)]
     pub fn define(&mut self, name: Option<Name>, mut definition: Definition, loc: Loc) -> Result<()> {
         // A name never stands for a stand-in, so that resolving one takes one step.
         match &mut definition {
             Definition::Value(value) => *value = self.settled(*value),
-            Definition::Aggregate(leaves) => {
-                for index in 0..self.f.list(*leaves).len() {
-                    let leaf = self.settled(self.f.list(*leaves)[index]);
-                    leaves.as_mut_slice(&mut self.f.lists)[index] = leaf;
-                }
-            }
+            Definition::Aggregate(aggregate) => self.settle_leaves(self.locals.aggregates[*aggregate as usize]),
             Definition::Missing | Definition::Block => {}
         }
         let Name(name) = name.unwrap_or(Name(self.locals.next_number << 1));
@@ -185,14 +191,26 @@ impl<'a> Parser<'a> {
 
     #[inline]
     fn settled(&mut self, value: Value) -> Value {
-        if self.f.nodes[value].op == STAND_IN { self.emit(Op::SLICE, self.type_of(value), &[value], 0) } else { value }
+        if self.f.nodes[value].op == STAND_IN { self.copy_of(value) } else { value }
+    }
+
+    #[cold]
+    fn copy_of(&mut self, value: Value) -> Value {
+        self.emit(Op::SLICE, self.type_of(value), &[value], 0)
+    }
+
+    #[inline(never)]
+    fn settle_leaves(&mut self, leaves: ValueList) {
+        for index in 0..leaves.len() {
+            leaves.as_mut_slice(&mut self.f.lists)[index] = self.settled(self.f.list(leaves)[index]);
+        }
     }
 
     /// Reads a value of type `ty`.
     #[inline]
     pub fn value(&mut self, ty: Type) -> Result<Value> {
         let loc = self.at.loc();
-        let Some(name) = self.local_name()? else { return self.constant(ty) };
+        let Some(name) = self.local_name() else { return self.constant(ty) };
         match self.locals.get(name) {
             (Definition::Value(value), home) if self.type_of(value) == ty => {
                 self.locals.note_use(home, self.block, loc);
@@ -202,6 +220,7 @@ impl<'a> Parser<'a> {
         }
     }
 
+    #[inline(never)]
     fn stand_in(&mut self, used: Use, part: Part, ty: Type) -> Value {
         let stand_in = self.f.make(STAND_IN, ty, &[], 0, used.loc);
         self.locals.early.push((used, part, stand_in, self.block));
@@ -233,7 +252,7 @@ impl<'a> Parser<'a> {
 
     fn label(&mut self) -> Result<Use> {
         let loc = self.at.loc();
-        self.local_name()?.map_or_else(|| self.at.expected("a label"), |name| Ok(Use { name, loc }))
+        self.local_name().map_or_else(|| self.at.expected("a label"), |name| Ok(Use { name, loc }))
     }
 
     /// Reads `label %name` as the next edge of this block.
@@ -248,7 +267,7 @@ impl<'a> Parser<'a> {
     /// Reads `[value, label]` for a phi whose leaves are `params`, the newest parameters of this block.
     pub fn incoming(&mut self, shape: Shape, params: &[Value]) -> Result<()> {
         self.at.expect(b'[')?;
-        let (loc, name) = (self.at.loc(), self.local_name()?);
+        let (loc, name) = (self.at.loc(), self.local_name());
         let constants = if name.is_none() { self.constant_leaves(shape)? } else { Leaves::new() };
         self.at.expect(b',')?;
         let (label, first) = (self.label()?, self.f.params(self.block).len() - params.len());
@@ -397,7 +416,10 @@ impl<'a> Parser<'a> {
     fn value_named(&self, Use { name, loc }: Use, part: Part, ty: Type) -> Result<(Value, Block)> {
         let (definition, home) = self.locals.get(name);
         let definition = match (definition, part) {
-            (Definition::Aggregate(leaves), Part::Leaf { index, of }) if self.f.list(leaves).len() == of.into() => {
+            (Definition::Aggregate(aggregate), Part::Leaf { index, of })
+                if let leaves = self.locals.aggregates[aggregate as usize]
+                    && leaves.len() == of.into() =>
+            {
                 Definition::Value(self.f.list(leaves)[usize::from(index)])
             }
             (Definition::Missing, _) | (_, Part::Whole) => definition,

@@ -78,7 +78,7 @@ impl Parser<'_> {
             }
         }
         self.pixel_inputs[first_input..].iter_mut().for_each(|input| input.argument.clone_from(&leaves));
-        let (name, definition) = (self.local_name()?, self.definition(shape, &leaves));
+        let (name, definition) = (self.local_name(), self.definition(shape, &leaves));
         self.define(name, definition, self.loc)
     }
 

@@ -1,10 +1,12 @@
 //! The tokens of LLVM IR. Words that most lines hold are tokens of their own; the rest are compared as text.
 
+use std::mem::discriminant;
+
 use logos::{Lexer, Logos};
-use wavelift_ir::{AddressSpace, Op, Type, field};
+use wavelift_ir::{Op, Type, field};
 
 /// A token. [`Cursor`](crate::cursor::Cursor) skips what lies between tokens.
-#[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Logos, Clone, Copy, Debug)]
 #[logos(utf8 = false)]
 pub enum Token {
     #[token("add", |_| Op::IADD)]
@@ -70,7 +72,6 @@ pub enum Token {
     #[token("bfloat", |_| Type::BF16)]
     #[token("float", |_| Type::F32)]
     #[token("double", |_| Type::F64)]
-    #[regex(r"ptr addrspace\([0-9]\)", pointer)]
     Scalar(Type),
 
     #[token("ptrtoint")]
@@ -114,7 +115,8 @@ pub enum Token {
     #[regex("[a-zA-Z_][a-zA-Z0-9_]*", priority = 1)]
     Word,
 
-    /// `%7`, which the cursor finds by itself.
+    /// `%7`
+    #[regex("%[0-9]+", |lexer| number(&lexer.slice()[1..]))]
     Numbered(u32),
     /// `%name`
     #[regex("%[-a-zA-Z$._][-a-zA-Z$._0-9]*")]
@@ -147,6 +149,8 @@ pub enum Token {
     Text,
     #[regex("-?[0-9]+|u0x[0-9a-fA-F]+")]
     Integer,
+    /// An integer of a few digits and no sign, as the cursor finds most of those by itself.
+    Natural(u32),
     #[regex(r"[-+]?[0-9]+\.[0-9]*([eE][-+]?[0-9]+)?")]
     #[regex("(0x[HRKLM]?|f0x)[0-9a-fA-F]+")]
     #[regex(r"[-+](inf|qnan|s?nan\(0x[0-9a-fA-F]+\))")]
@@ -155,6 +159,39 @@ pub enum Token {
     /// One of `,=*()[]{}<>!:|^`, or any other byte that starts no token.
     Mark(u8),
     End,
+}
+
+/// A derived comparison would not be inlined, although one side is nearly always a constant.
+impl PartialEq for Token {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        use Token::*;
+        match *other {
+            Mark(mark) => matches!(*self, Mark(own) if own == mark),
+            Binary(_) | Unary(_) | Cast(_) | Flag(_) | Scalar(_) | Numbered(_) | Group(_) | Node(_) | Natural(_) => {
+                discriminant(self) == discriminant(other) && self.payload() == other.payload()
+            }
+            _ => discriminant(self) == discriminant(other),
+        }
+    }
+}
+
+impl Token {
+    #[inline]
+    pub fn is_integer(self) -> bool {
+        matches!(self, Self::Integer | Self::Natural(_))
+    }
+
+    fn payload(self) -> u32 {
+        match self {
+            Self::Binary(op) | Self::Unary(op) | Self::Cast(op) => op.index() as u32,
+            Self::Scalar(ty) => ty.to_bits(),
+            Self::Flag(word) | Self::Numbered(word) | Self::Group(word) | Self::Node(word) | Self::Natural(word) => {
+                word
+            }
+            _ => 0,
+        }
+    }
 }
 
 /// The value of decimal digits, if it fits.
@@ -171,10 +208,6 @@ pub fn leading_number(text: &[u8]) -> Option<(u32, usize)> {
         (number, length) = (number.wrapping_mul(10).wrapping_add(digit.into()), length + 1);
     }
     (1..10).contains(&length).then_some((number, length))
-}
-
-fn pointer(lexer: &mut Lexer<Token>) -> Type {
-    Type::pointer(AddressSpace(lexer.slice()["ptr addrspace(".len()] - b'0'))
 }
 
 fn close_quote(lexer: &mut Lexer<Token>) -> bool {

@@ -28,6 +28,15 @@ pub struct Layout {
     pub leaves: u64,
 }
 
+/// The text of a vector type after its `<`.
+#[derive(Clone, Copy, Default)]
+pub struct Spelling {
+    text: u128,
+    mask: u128,
+    length: usize,
+    ty: Type,
+}
+
 /// What an aggregate holds.
 #[derive(Clone)]
 pub enum Parts {
@@ -96,12 +105,12 @@ impl Parser<'_> {
         if self.at_star() { self.typed_pointer().map(Shape::Value) } else { Ok(shape) }
     }
 
+    #[inline(never)]
     fn compound_shape(&mut self) -> Result<Shape> {
-        match self.at.token {
-            Token::Ptr => {
-                self.at.advance();
-                Ok(Shape::Value(Type::pointer(self.address_space()?.unwrap_or(AddressSpace::FLAT))))
-            }
+        let token = self.at.token;
+        match token {
+            Token::Ptr => self.pointer_type().map(Shape::Value),
+            Token::Mark(b'<') if let Some(ty) = self.recent_vector_type() => Ok(Shape::Value(ty)),
             Token::Mark(b'<') if !self.at.rest().trim_ascii_start().starts_with(b"{") => {
                 self.nested(Self::vector_type).map(Shape::Value)
             }
@@ -110,6 +119,26 @@ impl Parser<'_> {
             Token::Named | Token::Numbered(_) => self.nested(Self::named_type),
             _ => self.odd_integer_type().map(Shape::Value),
         }
+    }
+
+    #[inline]
+    fn pointer_type(&mut self) -> Result<Type> {
+        const OPENING: &[u8] = b" addrspace(";
+        if let Some(&[digit @ b'0'..=b'9', b')', ..]) = self.at.rest().strip_prefix(OPENING) {
+            self.at.skip(OPENING.len() + "0)".len());
+            return Ok(Type::pointer(AddressSpace(digit - b'0')));
+        }
+        self.at.advance();
+        Ok(Type::pointer(self.address_space()?.unwrap_or(AddressSpace::FLAT)))
+    }
+
+    /// Takes a vector type that is spelt as one of the latest was. It would be five tokens.
+    #[inline]
+    fn recent_vector_type(&mut self) -> Option<Type> {
+        let ahead = u128::from_le_bytes(*self.at.rest().first_chunk()?);
+        let spelt = *self.vector_types.iter().find(|spelt| spelt.length > 0 && ahead & spelt.mask == spelt.text)?;
+        self.at.skip(spelt.length);
+        Some(spelt.ty)
     }
 
     #[inline]
@@ -134,19 +163,13 @@ impl Parser<'_> {
         if self.at.token != Token::AddrSpace {
             return Ok(None);
         }
-        let (loc, number) = match *self.at.rest() {
-            [b'(', digit @ b'0'..=b'9', b')', ..] => (self.at.loc(), u32::from(digit - b'0')),
-            _ => {
-                self.at.advance();
-                self.at.expect(b'(')?;
-                let (loc, number) = (self.at.loc(), self.at.integer()?);
-                return self.at.expect(b')').and_then(|()| known_space(number, loc));
-            }
-        };
-        self.at.skip("(0)".len());
-        known_space(number, loc)
+        self.at.advance();
+        self.at.expect(b'(')?;
+        let (loc, number) = (self.at.loc(), self.at.integer()?);
+        self.at.expect(b')').and_then(|()| known_space(number, loc))
     }
 
+    #[inline(never)]
     fn odd_integer_type(&mut self) -> Result<Type> {
         let (loc, word) = (self.at.loc(), self.at.text());
         match word.strip_prefix('i').and_then(|digits| digits.parse::<u64>().ok()) {
@@ -164,15 +187,16 @@ impl Parser<'_> {
         }
     }
 
+    #[inline(never)]
     fn vector_type(&mut self) -> Result<Type> {
-        let loc = self.at.loc();
+        let (loc, text) = (self.at.loc(), self.at.rest());
         self.at.advance();
         if self.at.bytes() == b"vscale" {
             return unsupported(loc, "a scalable vector");
         }
         let lanes: u32 = self.at.integer()?;
         self.at.expect_word("x")?;
-        let element = self.ty()?;
+        let (element, length) = (self.ty()?, text.len() - self.at.rest().len());
         self.at.expect(b'>')?;
         if lanes == 0 || element.lanes() != 1 {
             return invalid(loc, "a vector must hold one or more scalars");
@@ -180,9 +204,16 @@ impl Parser<'_> {
         if lanes == 1 && element.alignment() < element.bytes() {
             return unsupported(loc, format_args!("`<1 x {element}>`, which is not laid out as its element is,"));
         }
-        vector_of(element, lanes, loc)
+        let ty = vector_of(element, lanes, loc)?;
+        if let Some(&ahead) = text.first_chunk().filter(|ahead| length < ahead.len()) {
+            let mask = (1 << (8 * length)) - 1;
+            self.vector_types.rotate_right(1);
+            self.vector_types[0] = Spelling { text: u128::from_le_bytes(ahead) & mask, mask, length, ty };
+        }
+        Ok(ty)
     }
 
+    #[inline(never)]
     fn array_type(&mut self) -> Result<Shape> {
         let loc = self.at.loc();
         self.at.advance();
@@ -195,6 +226,7 @@ impl Parser<'_> {
         self.aggregates.add(layout, Parts::Elements(element, count), loc)
     }
 
+    #[inline(never)]
     fn struct_type(&mut self) -> Result<Shape> {
         let (loc, packed) = (self.at.loc(), self.at.eat_mark(b'<'));
         let (mut members, mut whole) = (SmallVec::<[_; 8]>::new(), Layout { size: 0, align: 1, leaves: 0 });
@@ -217,6 +249,7 @@ impl Parser<'_> {
         Ok(shape)
     }
 
+    #[inline(never)]
     fn named_type(&mut self) -> Result<Shape> {
         let name = self.at.name();
         let shape = match (self.named_types.get(name), self.outline.types.get(name)) {

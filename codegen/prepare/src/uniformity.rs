@@ -31,7 +31,7 @@ impl Uniformity {
     pub fn mark(&mut self, f: &mut Function, cfg: &Cfg, asked: bool) -> bool {
         self.pending.reset(f, cfg);
         self.needs_waterfall = false;
-        let has_uniform_operand = |&inst: &Value| f.nodes[inst].op.uniform_operands().next().is_some();
+        let has_uniform_operand = |&inst: &Value| f.nodes[inst].op.is(Traits::TAKES_UNIFORM);
         if f.blocks.len() == 1 && !asked && !f.insts(Block::ENTRY).iter().any(has_uniform_operand) {
             return false;
         }
@@ -72,11 +72,13 @@ impl Uniformity {
         for &inst in blocks[block].insts.as_slice(lists) {
             let (node, marks) = (&mut nodes[inst], &self.divergent_in_last);
             let args = node.args.as_slice(lists);
-            let has_divergent = args.iter().any(|&arg| marks[arg] >= remaining);
-            if has_divergent && node.op.uniform_operands().any(|index| marks[args[index]] >= remaining) {
+            let has_divergent = args.iter().fold(0, |most, &arg| marks[arg].max(most)) >= remaining;
+            if node.op.is(Traits::TAKES_UNIFORM)
+                && node.op.uniform_operands().any(|index| marks[args[index]] >= remaining)
+            {
                 self.needs_waterfall |= set_divergent(node);
             }
-            self.divergent_in_last[inst] = extent(has_divergent && !node.op.is(Traits::UNIFORM) || is_source(node));
+            self.divergent_in_last[inst] = extent(has_divergent & !node.op.is(Traits::UNIFORM) | is_source(node));
         }
         let terminator = f.terminator(block);
         if self.divergent_in_last[terminator] >= remaining && f.nodes[terminator].op == Op::BRIF {

@@ -204,10 +204,8 @@ impl Saturation {
         scratch.clear();
         let mut ids: Vec<Id> = self.egg.classes().map(|class| class.id).collect();
         ids.sort_unstable();
-        let visible = |id: Id| {
-            let promises = |node: &ENode| node.op.fields().iter().any(|field| field.promise && field.is_set(node.imm));
-            self.egg[id].nodes.iter().filter(move |node| !promises(node)).take(MEMBERS)
-        };
+        let visible =
+            |id: Id| self.egg[id].nodes.iter().filter(|node| node.imm & node.op.promises() == 0).take(MEMBERS);
         let mut members: Vec<Value> = Vec::new();
         for &id in &ids {
             let first = members.len();

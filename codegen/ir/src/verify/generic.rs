@@ -47,7 +47,6 @@ pub fn check(f: &Function) -> Result<()> {
 }
 
 /// Checks the operand count and the types of the generic node `value`.
-#[inline]
 pub fn check_types(f: &Function, value: Value) -> Result<()> {
     let (node, args) = (&f.nodes[value], f.args(value));
     let fits = |info| fits_classes(f, info, node.ty, args) && fits_widths(f, node, args);
@@ -63,6 +62,7 @@ pub fn check_types(f: &Function, value: Value) -> Result<()> {
 }
 
 /// Whether `value` is an instruction whose operands and results are numbers that take as many registers as its row says.
+#[inline(never)]
 pub fn fills_registers(f: &Function, value: Value) -> bool {
     let (node, args) = (&f.nodes[value], f.args(value));
     let fills = |ty: Type, dwords: u8| match dwords {
@@ -79,6 +79,7 @@ pub fn fills_registers(f: &Function, value: Value) -> bool {
     })
 }
 
+#[inline]
 fn fits_classes(f: &Function, info: &OpInfo, own: Type, args: &[Value]) -> bool {
     let mut second = None;
     let mut fits = |class, ty: Type| {
@@ -103,10 +104,14 @@ fn fits_classes(f: &Function, info: &OpInfo, own: Type, args: &[Value]) -> bool 
     };
     let (wanted, last) = (info.operands.len(), info.operands.len().saturating_sub(1));
     (args.len() == wanted || args.len() > wanted && info.traits.has(Traits::VARIADIC))
-        && fits(info.result, own)
-        && args.iter().enumerate().all(|(index, arg)| fits(info.operands[index.min(last)], f.nodes[*arg].ty))
+        && (0..args.len() + 1).all(|index| {
+            let operand = |index: usize| (info.operands[index.min(last)], f.nodes[args[index]].ty);
+            let (class, ty) = index.checked_sub(1).map_or((info.result, own), operand);
+            fits(class, ty)
+        })
 }
 
+#[inline]
 fn fits_widths(f: &Function, node: &Node, args: &[Value]) -> bool {
     let (own, arg) = (node.ty, |index: usize| f.nodes[args[index]].ty);
     let lies_within = |part: Type, whole: Type| field::AT.get(node.imm) + u64::from(part.bits()) <= whole.bits().into();

@@ -115,7 +115,7 @@ impl<'a> Writer<'a> {
 
     /// Adds the modifiers, once every operand has been written.
     #[inline(always)]
-    pub fn finish(mut self) -> Result<Written, InstError> {
+    pub fn finish(&mut self) -> Result<Written, InstError> {
         let (inst, layout, target) = (self.inst, self.plan.layout, self.target);
         check::whole(inst, target)?;
         if !layout.further_addresses.is_empty() {

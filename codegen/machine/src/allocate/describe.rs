@@ -41,6 +41,13 @@ pub struct Step {
     pub ends: PerBank<Inst>,
 }
 
+impl Step {
+    #[inline]
+    fn new(node: Value, ends: PerBank<Inst>) -> Self {
+        Self { node, form: Form::Full, is_constant: false, defs: [None; _], uses: [None; _], ends }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct BlockStart {
     pub heads: PerBank<Inst>,
@@ -221,8 +228,7 @@ impl Description {
     }
 
     fn add_moves(&mut self, node: Value) {
-        let (defs, uses) = Default::default();
-        self.steps.push(Step { node, form: Form::Full, is_constant: false, defs, uses, ends: self.ends() });
+        self.steps.push(Step::new(node, self.ends()));
     }
 
     #[inline]

@@ -85,7 +85,7 @@ impl Role {
 
 impl Timing {
     /// These only steer the order. The finish stage adds whatever wait the hardware needs.
-    #[inline]
+    #[inline(always)]
     pub fn of(node: &Node, target: &Target) -> Self {
         let Some(opcode) = node.op.opcode() else { return Self::default() };
         let (info, forwards) = (opcode.info(), target.has(Feature::HasForwardingHazards));

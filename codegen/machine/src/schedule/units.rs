@@ -137,21 +137,21 @@ impl Units {
             if count >= least && !completes(f, node, insts[count - 1]) {
                 break;
             }
-            unit.join(node, target);
+            (unit.role, unit.timing) = join(unit.role, unit.timing, node, target);
         }
         unit.insts.end += count as u32;
         self.close_unit(unit);
         count
     }
 
-    #[inline]
+    #[inline(always)]
     fn open_unit(&self, role: Role, insts: Range<usize>) -> Unit {
         let (own, operand) = (self.units.len() as u32, self.operands.len() as u32);
         let (insts, size, timing) = (insts.start as u32..insts.end as u32, Pressure::default(), Timing::default());
         Unit { insts, operands: operand..operand, role, is_split: false, timing, size, last_use: own, mark: own }
     }
 
-    #[inline]
+    #[inline(always)]
     fn close_unit(&mut self, mut unit: Unit) {
         let own = self.units.len();
         if unit.role == Role::Fixed {
@@ -253,18 +253,11 @@ impl Units {
     }
 }
 
-impl Unit {
-    /// Takes in a further instruction that is no projection.
-    #[inline(never)]
-    fn join(&mut self, node: &Node, target: &Target) {
-        let (role, timing) = (Role::of(node), Timing::of(node, target));
-        if role != self.role || matches!(role, Role::Store(_)) {
-            self.role = Role::Fixed;
-        }
-        if timing.latency > self.timing.latency {
-            self.timing = timing;
-        }
-    }
+/// The role and the timing of a unit once it has taken in a further instruction that is no projection.
+#[inline(never)]
+fn join(role: Role, timing: Timing, node: &Node, target: &Target) -> (Role, Timing) {
+    let (is_alike, own) = (Role::of(node) == role && !matches!(role, Role::Store(_)), Timing::of(node, target));
+    (if is_alike { role } else { Role::Fixed }, if own.latency > timing.latency { own } else { timing })
 }
 
 /// How many of `insts` there are up to the last use of the first, which is SCC.

@@ -13,14 +13,23 @@ type Read = (Bank, Tuple, Class);
 impl Description {
     #[inline(never)]
     pub(super) fn instruction(&mut self, f: &Function, insts: &[Value], index: usize, opcode: Opcode) -> Result<()> {
-        let node = insts[index];
-        let (info, args, starts) = (opcode.info(), f.args(node), self.ends());
+        // A step is filled in where it lies, since it is slow to move just after.
+        let mut steps = std::mem::take(&mut self.steps);
+        let outcome = self.fill_in(steps.push_mut(Step::new(insts[index], self.ends())), f, insts, index, opcode);
+        self.steps = steps;
+        outcome
+    }
+
+    #[inline(always)]
+    fn fill_in(&mut self, step: &mut Step, f: &Function, insts: &[Value], index: usize, opcode: Opcode) -> Result<()> {
+        let (node, starts) = (step.node, step.ends);
+        let (info, args) = (opcode.info(), f.args(node));
         if args.len() != info.uses.len() {
             return Err(place(f, node).error(format!("`{}` takes {} operands", info.name, info.uses.len())));
         }
         let form = self.constraints.form(f, opcode, args);
         self.multiplies_matrices |= info.unit == Unit::Matrix;
-        let mut step = Step { node, form, is_constant: false, defs: [None; 2], uses: [None; _], ends: starts };
+        step.form = form;
         let mut tuples = [Tuple::default(); MOST_USES];
         let may_tie_any = info.unit == Unit::Matrix || info.defs.len() > 1;
         // Where tuples are aligned, so is the address of an image even if it is one dword.
@@ -29,12 +38,12 @@ impl Description {
             let Some((bank, tuple)) = self.operand(f, node, info, arg, row)? else { continue };
             let class = self.constraints.class(bank, accepts(row, form), tuple.width().max(least_width));
             self.begin_once(bank, starts);
-            if (row.tied || may_tie_any) && self.tie(&mut step, info, position, (bank, tuple, class)) {
+            if (row.tied || may_tie_any) && self.tie(step, info, position, (bank, tuple, class)) {
                 continue;
             }
             // A value that is read twice must be in one place, since the constant bus counts registers.
             let twin =
-                tuples[..position].contains(&tuple).then(|| self.twin(&step, info, &tuples, (bank, tuple, class)));
+                tuples[..position].contains(&tuple).then(|| self.twin(step, info, &tuples, (bank, tuple, class)));
             let operand = twin.flatten().unwrap_or_else(
                 #[inline(always)]
                 || self.banks[bank].read(tuple, class),
@@ -62,7 +71,7 @@ impl Description {
         }
 
         if info.access.is_some() || info.format == Format::Ds {
-            self.share_data_file(info, &step);
+            self.share_data_file(info, step);
         } else if matches!(opcode, Opcode::SMovB32 | Opcode::SMovB64 | Opcode::VMovB32 | Opcode::VMovB64)
             && let (Some(bits), Some(result), 0) = (f.as_constant(args[0]), step.defs[0], f.nodes[node].imm)
         {
@@ -81,7 +90,6 @@ impl Description {
             self.exec_writes = [Some(starts[Bank::Vector]), self.exec_writes[0]];
         }
         step.ends = self.ends();
-        self.steps.push(step);
         Ok(())
     }
 
