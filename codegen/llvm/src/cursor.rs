@@ -37,18 +37,17 @@ impl<'a> Cursor<'a> {
     /// Most tokens follow one space or none, and are marks, numbers or common words. Those take no lexer.
     #[inline(never)]
     pub fn advance(&mut self) {
-        let bytes = self.source.as_bytes();
-        let start = self.end + usize::from(bytes.get(self.end) == Some(&b' '));
-        match bytes.get(start..).and_then(<[u8]>::first_chunk::<LOOKAHEAD>) {
-            None | Some([b',', b' ', b'!', ..] | [..=b' ' | b';', ..]) => self.advance_past_gap(start),
-            Some(ahead) => self.take(start, ahead),
+        // A branch on the space is predicted, where adding its length would make each token wait for two loads.
+        match self.rest().first_chunk::<{ LOOKAHEAD + 1 }>() {
+            Some([b' ', ahead @ ..]) if !opens_gap(ahead) => self.take(self.end + 1, ahead),
+            Some([ahead @ .., _]) if !opens_gap(ahead) => self.take(self.end, ahead),
+            _ => self.advance_past_gap(),
         }
     }
 
     #[inline(never)]
-    fn advance_past_gap(&mut self, start: usize) {
-        let bytes = self.source.as_bytes();
-        let mut rest = &bytes[start..];
+    fn advance_past_gap(&mut self) {
+        let (bytes, mut rest) = (self.source.as_bytes(), self.rest());
         loop {
             rest = match rest {
                 [b'\n', b' ', b' ', after @ ..] | [b' ' | b'\n' | b'\t' | b'\r', after @ ..] => after,
@@ -70,12 +69,23 @@ impl<'a> Cursor<'a> {
     fn take(&mut self, start: usize, ahead: &[u8; LOOKAHEAD]) {
         let found = match ahead {
             [b'%', digits @ ..] => leading_number(digits).map(|(number, length)| (Token::Numbered(number), 1 + length)),
-            [b'A'..=b'Z' | b'a'..=b'z', ..] => common::find(ahead),
+            [b'A'..=b'Z' | b'a'..=b'z', ..] => return self.take_word(start, ahead),
             &[mark @ (b',' | b'=' | b'(' | b')' | b'<' | b'>' | b'[' | b']'), ..] => Some((Token::Mark(mark), 1)),
             _ => leading_number(ahead)
                 .filter(|&(_, length)| ends_token(ahead[length]))
                 .map(|(number, length)| (Token::Natural(number), length)),
         };
+        self.settle(start, found);
+    }
+
+    #[inline(never)]
+    fn take_word(&mut self, start: usize, ahead: &[u8; LOOKAHEAD]) {
+        self.settle(start, common::find(ahead));
+    }
+
+    /// Moves to the token at `start`, which may have been `found` already, with its length.
+    #[inline(always)]
+    fn settle(&mut self, start: usize, found: Option<(Token, usize)>) {
         match found {
             Some((token, length)) => (self.token, self.start, self.end) = (token, start, start + length),
             None => self.lex(start),
@@ -306,4 +316,10 @@ impl<'a> Cursor<'a> {
     fn expected_token<T>(&self, token: impl std::fmt::Display) -> Result<T> {
         self.expected(&format!("`{token}`"))
     }
+}
+
+/// Whether `ahead` may start with something that is skipped.
+#[inline(always)]
+fn opens_gap(ahead: &[u8; LOOKAHEAD]) -> bool {
+    matches!(ahead, [b',', b' ', b'!', ..] | [..=b' ' | b';', ..])
 }

@@ -9,8 +9,8 @@ use super::layout::Coding;
 use crate::constant::LARGEST;
 use crate::{ByOpcode, File, Form, Inst, MOST_USES, Opcode, Operand, OperandInfo, Reg, Target};
 
-/// The kinds of operand that have shortcuts: SGPRs, VGPRs, AGPRs and small integers.
-const KINDS: [Option<File>; 4] = [Some(File::Scalar), Some(File::Vector), Some(File::Accumulator), None];
+/// The kinds of operand that have shortcuts: SGPRs, VGPRs and small integers.
+const KINDS: [Option<File>; 3] = [Some(File::Scalar), Some(File::Vector), None];
 
 /// Gives what [`encode`](super::encode) does, and remembers how.
 #[derive(Default)]
@@ -29,10 +29,10 @@ type Shortcuts = [Shortcut; KINDS.len()];
 /// Where the operands of one kind go. By default it takes none.
 #[derive(Clone, Copy, Default)]
 struct Shortcut {
-    /// The bits of the word's low half that the first settles, and which of those it sets.
+    /// The bits of the word's low half that each settles.
     mask: u64,
-    first: u64,
-    /// Where the number goes.
+    /// The code of the first, and where codes go.
+    first: u16,
     at: u8,
     /// It takes the numbers below this one that have none of the `odd` bits.
     end: u8,
@@ -66,12 +66,12 @@ impl Encoder {
 #[inline(always)]
 fn write(writer: &mut Writer, operand: &Operand, row: &OperandInfo, shortcuts: &Shortcuts) -> Result<(), InstError> {
     let (shortcut, number, dwords) = match *operand {
-        Operand::Reg(reg) => (&shortcuts[reg.file as usize], reg.index, reg.dwords),
+        Operand::Reg(reg) if reg.file != File::Accumulator => (&shortcuts[reg.file as usize], reg.index, reg.dwords),
         Operand::Const(bits @ ..0x100) => (&shortcuts[KINDS.len() - 1], bits as u8, 0),
         _ => return writer.operand(*operand, row),
     };
     if number < shortcut.end && number & shortcut.odd == 0 && dwords == shortcut.dwords {
-        writer.settle(0, shortcut.mask, shortcut.first + (u64::from(number) << shortcut.at))
+        writer.settle(0, shortcut.mask, (u64::from(shortcut.first) + u64::from(number)) << shortcut.at)
     } else {
         writer.operand(*operand, row)
     }
@@ -103,13 +103,13 @@ impl Shortcut {
             let mut writer = Writer::new(inst, plan, target);
             writer.operand(operand, row).ok().and_then(|()| writer.low_half())
         };
-        let (mask, first) = probe(0)?;
+        let ((mask, word), at) = (probe(0)?, place.bits.0);
         let step = [1, 2, 4].into_iter().find(|&step| probe(step).is_some())?;
         let end = match file {
             Some(File::Scalar) => target.max_sgprs() as u8 + 1 - dwords,
             Some(_) => u8::MAX - dwords,
             None => LARGEST as u8 + 1,
         };
-        Some(Self { mask, first, at: place.bits.0, end, odd: step - 1, dwords })
+        Some(Self { mask, first: (word >> at) as u16, at, end, odd: step - 1, dwords })
     }
 }
