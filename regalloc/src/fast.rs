@@ -78,7 +78,9 @@ impl Walk<'_> {
         self.enter();
         for inst in f.body_of(block) {
             self.advance(inst);
-            self.instruction()?;
+            if !self.settle_simply() {
+                self.instruction()?;
+            }
         }
         for &(edge, target) in f.edges_of(block) {
             self.advance(edge);
@@ -110,7 +112,32 @@ impl Walk<'_> {
         }
     }
 
+    /// Settles the usual instruction, whose reads are in place and whose one result finds free registers. Says whether it
+    /// has. What it does before it gives up, [`instruction`](Self::instruction) would do too.
     #[inline]
+    fn settle_simply(&mut self) -> bool {
+        let mut result = None;
+        for (operand, data) in self.f.operands_of(self.now) {
+            match data.role {
+                _ if data.shares_file => return false,
+                Role::Read if let Some(first) = self.read(data, data.class).0 => {
+                    self.out.registers[operand.index()] = first
+                }
+                Role::Write if result.is_none() => result = Some((operand, data)),
+                _ => return false,
+            }
+        }
+        if self.f.clobbers(self.now) {
+            return false;
+        }
+        let Some((operand, data)) = result else { return true };
+        let Some(first) = self.vacancy(data.first, None, data.class, data.tuple.width()) else { return false };
+        self.out.registers[operand.index()] = first;
+        self.define(operand, data);
+        true
+    }
+
+    #[inline(never)]
     fn instruction(&mut self) -> Result<(), Error> {
         let (f, mut windows) = (self.f, Windows::default());
         let operands = f.operands_of(self.now);
@@ -141,43 +168,60 @@ impl Walk<'_> {
         if f.clobbers(self.now) {
             (self.machine.clobbered & self.machine.usable).iter().for_each(|register| self.evict(register));
         }
-        for (operand, data) in operands.filter(|(_, data)| !data.role.reads()) {
-            let mut is_unused = true;
-            for (register, &value) in (self.out.register(operand)..).zip(f.dwords(data.tuple)) {
-                self.evict(register);
-                self.state.birthplaces[value.index()] = Some(register);
-                if self.end(value) > self.now {
-                    self.occupy(register, value);
-                    is_unused = false;
-                }
-            }
-            self.out.unused[operand.index()] = is_unused;
-        }
+        operands.filter(|(_, data)| !data.role.reads()).for_each(|(operand, data)| self.define(operand, data));
         self.out.used = self.out.used | windows.all();
         Ok(())
     }
 
+    /// Puts a result in the registers chosen for it.
+    #[inline(always)]
+    fn define(&mut self, operand: Operand, data: &OperandData) {
+        let (first, mut is_unused) = (self.out.register(operand), true);
+        self.f.each_dword(
+            data,
+            #[inline(always)]
+            |offset, value| {
+                self.evict(first + offset);
+                self.promised.remove(first + offset);
+                self.out.used.insert(first + offset);
+                self.state.birthplaces[value.index()] = Some(first + offset);
+                if self.end(value) > self.now {
+                    self.occupy(first + offset, value);
+                    is_unused = false;
+                }
+            },
+        );
+        self.out.unused[operand.index()] = is_unused;
+    }
+
+    /// Frees the dwords of a read that die. Gives its first register if it lies as `class` needs it, and whether all die.
+    #[inline(always)]
+    fn read(&mut self, data: &OperandData, class: Class) -> (Option<Register>, bool) {
+        let (first, mut is_together, mut all_die) = (self.register(data.first), true, true);
+        self.f.each_dword(
+            data,
+            #[inline(always)]
+            |offset, value| {
+                let register = self.register(value);
+                is_together &= register == first.map(|first| first + offset);
+                match register.filter(|_| self.end(value) == self.now) {
+                    Some(register) => self.free.insert(register),
+                    None => all_die = false,
+                }
+            },
+        );
+        (first.filter(|first| is_together && class.admits(*first, data.tuple.width())), all_die)
+    }
+
     /// Frees the dwords of a read that die, and gives its first register if it can stay where it is.
-    #[inline]
     fn in_place(&mut self, operand: Operand, data: &OperandData, windows: &Windows) -> Option<Register> {
-        let (dwords, width) = (self.f.dwords(data.tuple), data.tuple.width());
-        let first = self.register(dwords[0]);
-        let (mut is_together, mut all_die) = (true, true);
-        for (offset, &value) in (0..).zip(dwords) {
-            let register = self.register(value);
-            is_together &= register == first.map(|first| first + offset);
-            match register.filter(|_| self.end(value) == self.now) {
-                Some(register) => self.free.insert(register),
-                None => all_die = false,
-            }
-        }
-        let first = first.filter(|first| is_together && windows.class(data).admits(*first, width))?;
-        let may_stay = || {
-            let is_whole = self.f.group_of(self.f.first_of(operand.tied_write())).0.len() == dwords.len();
+        let ((first, all_die), width) = (self.read(data, windows.class(data)), data.tuple.width());
+        let may_stay = |first| {
+            let is_whole = self.f.group_of(self.f.first_of(operand.tied_write())).0.len() == width.into();
             let is_alone = data.tie.is_none() || !self.f.is_entangled(self.now, operand);
             all_die && is_whole && is_alone && !windows.after.meets_run(first, width)
         };
-        (data.role != Role::TiedRead || may_stay()).then_some(first)
+        first.filter(|&first| data.role != Role::TiedRead || may_stay(first))
     }
 
     /// Finds windows for the results and for the reads that need copies: free registers, or else whichever come next.
@@ -193,9 +237,7 @@ impl Walk<'_> {
                 Role::TiedRead => self.f.first_of(operand.tied_write()),
                 _ => self.f.first_of(operand),
             };
-            let first = self.beside_its_tuple(made, free, class, width).or_else(|| {
-                (free - self.promised).run_from(0, class, width).or_else(|| free.run_from(0, class, width))
-            });
+            let first = self.vacancy(made, Some(&free), class, width).or_else(|| free.run_from(0, class, width));
             let first = first.or_else(|| {
                 let open = windows.open(self.machine.usable, data);
                 let first = open.run_from(self.cursor, class, width).or_else(|| open.run_from(0, class, width))?;
@@ -208,19 +250,25 @@ impl Walk<'_> {
         Some(())
     }
 
-    /// The place of a result in the wider tuple that it is collected into, if it is and there is room.
-    #[inline]
-    fn beside_its_tuple(&mut self, value: Value, free: RegisterSet, class: Class, width: u16) -> Option<Register> {
-        let data = &self.f.values[value];
-        let whole = Some(self.f.groups[data.group as usize].tuple.width()).filter(|whole| *whole > width)?;
-        let origin = &mut self.state.origins[data.group as usize];
-        if origin.is_none() {
-            let aligned = class.aligned(whole.next_power_of_two().min(4) as u8);
-            *origin = (free - self.promised).run_from(0, aligned, whole);
-            self.promised.insert_run((*origin)?, whole);
+    /// Room for a result among the `open` registers, or else the free ones: its place in the wider tuple that it is
+    /// collected into, or the lowest that is promised to no other.
+    #[inline(always)]
+    fn vacancy(&mut self, value: Value, open: Option<&RegisterSet>, class: Class, width: u16) -> Option<Register> {
+        let (open, data) = (open.unwrap_or(&self.free), &self.f.values[value]);
+        let whole = self.f.groups[data.group as usize].tuple.width();
+        if whole > width {
+            let origin = &mut self.state.origins[data.group as usize];
+            if origin.is_none() {
+                *origin =
+                    open.run_outside(&self.promised, class.aligned(whole.next_power_of_two().min(4) as u8), whole);
+                origin.inspect(|&origin| self.promised.insert_run(origin, whole));
+            }
+            let first = origin.map(|origin| origin + u16::from(data.offset));
+            if first.is_some_and(|first| class.admits(first, width) && open.contains_run(first, width)) {
+                return first;
+            }
         }
-        let first = (*origin)? + u16::from(data.offset);
-        (class.admits(first, width) && free.contains_run(first, width)).then_some(first)
+        open.run_outside(&self.promised, class, width)
     }
 
     /// Copies the reads into their windows, and evicts what is there.

@@ -231,6 +231,23 @@ impl RegisterSet {
         }
     }
 
+    /// The lowest start of `width` of its registers that `class` admits and `taken` lacks.
+    #[inline]
+    pub(crate) fn run_outside(&self, taken: &Self, class: Class, width: u16) -> Option<Register> {
+        for word in usize::from(class.start / 64)..WORDS {
+            let mut left = self.0[word] & !taken.0[word];
+            while left != 0 {
+                let first = 64 * word as Register + left.trailing_zeros() as Register;
+                let has_rest = || width == 1 || self.contains_run(first, width) && !taken.meets_run(first, width);
+                if class.admits(first, width) && has_rest() {
+                    return Some(first);
+                }
+                left &= left - 1;
+            }
+        }
+        None
+    }
+
     pub(crate) fn len(&self) -> u32 {
         self.0.iter().filter(|word| **word != 0).map(|word| word.count_ones()).sum()
     }

@@ -168,7 +168,7 @@ impl Emitter {
                     unresolved.uses[0] = Operand::Relative(0);
                     own = &unresolved;
                 }
-                encode(own, &mut self.text).map_err(|error| illegal(f, inst, error))?;
+                encode(own).map_err(|error| illegal(f, inst, error))?.append_to(&mut self.text);
                 self.ends.push(self.text.len());
             }
         }

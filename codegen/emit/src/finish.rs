@@ -82,7 +82,7 @@ impl Finisher {
         }
         self.find_fixes(f, target)?;
         self.insert_fixes(f, target, optimise && target.has(Feature::HasInterlocks));
-        islands::add_islands(f, target);
+        islands::add_islands(f, target, &mut self.code);
         if f.resources.preloaded != 0 {
             preload::add_header(f, target)?;
         }

@@ -15,7 +15,7 @@ use wavelift_isa::shader::{BARE_ARGUMENTS_OFFSET, Runtime, Shader};
 use crate::cursor::Cursor;
 use crate::function::Returns;
 use crate::global::Rest;
-use crate::locals::{Definition, Locals, Name};
+use crate::locals::{Definition, Locals};
 use crate::outline::Outline;
 use crate::shader::PixelInput;
 use crate::token::Token;
@@ -68,7 +68,6 @@ pub struct Parser<'a> {
     /// The instruction being read.
     pub loc: Loc,
     pub locals: &'a mut Locals,
-    pub local_names: FxHashMap<&'a [u8], Name>,
     pub cfg: &'a mut Cfg,
     /// The instructions of the block being read.
     pub insts: &'a mut Vec<Value>,
@@ -101,7 +100,6 @@ impl<'a> Parser<'a> {
             block: Block::ENTRY,
             loc: Loc::NONE,
             locals,
-            local_names: FxHashMap::default(),
             cfg,
             insts,
             constants,

@@ -19,6 +19,7 @@ mod kernel;
 mod locals;
 mod memory;
 mod metadata;
+mod names;
 mod outline;
 mod shader;
 mod stack;

@@ -10,15 +10,13 @@ use wavelift_ir::{Block, Function, Loc, Op, Type, Value, ValueList};
 
 use crate::aggregate::Leaves;
 use crate::kernel::Parser;
+use crate::names::Names;
 use crate::token::{Token, number};
 use crate::types::Shape;
 use crate::{Result, invalid};
 
 /// The operation of a stand-in. Its immediate becomes the value that it stands for.
 const STAND_IN: Op = Op::EITHER;
-
-/// Text seldom takes fewer bytes for a name than this.
-const BYTES_PER_NAME: usize = 48;
 
 /// A local name: twice its number, or for one that is spelt out, an odd number.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,6 +68,7 @@ pub struct Locals {
     definitions: [Vec<(Definition, u32)>; 2],
     /// The leaves of each value that is an aggregate.
     pub aggregates: Vec<ValueList>,
+    names: Names,
     next_number: u32,
     /// Numbers from here on are hashed like spelt names, so that a huge one needs no huge table.
     sparse_from: u32,
@@ -107,7 +106,7 @@ impl Locals {
     }
 }
 
-impl<'a> Parser<'a> {
+impl Parser<'_> {
     /// Readies the tables for a kernel of `length` bytes.
     pub fn begin_locals(&mut self, length: usize) {
         let locals = &mut *self.locals;
@@ -119,7 +118,7 @@ impl<'a> Parser<'a> {
         locals.joins.clear();
         locals.early.clear();
         locals.distant.clear();
-        self.local_names = Default::default();
+        locals.names.clear();
     }
 
     /// Takes `%name`, if one is next.
@@ -142,12 +141,8 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    fn spelt(&mut self, text: &'a [u8]) -> Name {
-        let count = self.local_names.len();
-        if count == 16 {
-            self.local_names.reserve(self.locals.sparse_from as usize / BYTES_PER_NAME);
-        }
-        *self.local_names.entry(text).or_insert(Name((count as u32) << 1 | 1))
+    fn spelt(&mut self, text: &[u8]) -> Name {
+        Name(self.locals.names.number(text) << 1 | 1)
     }
 
     /// Takes the label that opens a block, if it has one.

@@ -4,7 +4,7 @@ use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
 use wavelift_ir::{Function, Node, Op, Stage, Traits, Value, field};
 
 use crate::egraph::{EGraph, with_operands};
-use crate::saturate::Saturation;
+use crate::forms::Forms;
 
 #[derive(Default)]
 pub struct Importer {
@@ -12,8 +12,8 @@ pub struct Importer {
 }
 
 impl Importer {
-    /// With a `saturation`, pure values enter in the forms that it picks.
-    pub fn run(&mut self, graph: &mut EGraph, f: &Function, mut saturation: Option<&mut Saturation>) {
+    /// With `forms`, each pure value enters in the cheapest of its own.
+    pub fn run(&mut self, graph: &mut EGraph, f: &Function, mut forms: Option<&mut Forms>) {
         self.classes.clear();
         self.classes.resize(f.nodes.len());
         for (block, data) in f.blocks.iter() {
@@ -27,7 +27,7 @@ impl Importer {
             for &value in f.insts(block) {
                 let Node { op, ty, mut imm, loc, .. } = f.nodes[value];
                 graph.here = (block.into(), loc);
-                if let Some(class) = saturation.as_mut().and_then(|forms| forms.extract(value, graph, self)) {
+                if let Some(class) = forms.as_mut().and_then(|forms| forms.extract(value, graph, self)) {
                     self.classes[value] = class.into();
                     continue;
                 }

@@ -6,6 +6,7 @@
 mod assembly;
 mod egraph;
 mod facts;
+mod forms;
 mod gaps;
 mod generic;
 mod graph;
@@ -30,9 +31,10 @@ use wavelift_ir::{Function, Result, Stage, cfg::Cfg};
 use wavelift_isa::Target;
 
 use egraph::EGraph;
+use forms::Forms;
 use import::Importer;
 use place::{Placer, cost};
-use saturate::Saturation;
+use saturate::saturate;
 use select::Selector;
 
 pub use gaps::Gap;
@@ -91,8 +93,8 @@ impl Rewriter {
             None,
         )?;
         self.graph.reset(&saturated, cfg, target, &options);
-        let mut saturation = Saturation::new(&saturated, cfg, &mut self.graph);
-        self.rewrite(&mut saturated, cfg, target, &options, Some(&mut saturation))?;
+        let mut forms = saturate(&saturated, cfg, &mut self.graph);
+        self.rewrite(&mut saturated, cfg, target, &options, Some(&mut forms))?;
         if cost(&saturated, cfg) < cost(f, cfg) {
             *f = saturated;
         }
@@ -106,10 +108,10 @@ impl Rewriter {
         cfg: &Cfg,
         target: &Target,
         options: &Options,
-        saturation: Option<&mut Saturation>,
+        forms: Option<&mut Forms>,
     ) -> Result<()> {
         self.graph.reset(f, cfg, target, options);
-        self.importer.run(&mut self.graph, f, saturation);
+        self.importer.run(&mut self.graph, f, forms);
         self.selector.run(&mut self.graph, f, cfg, &self.importer, options.until >= Stage::Select);
         self.graph.record_trip();
         if let Some(error) = self.graph.error.take() {

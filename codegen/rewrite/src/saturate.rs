@@ -4,30 +4,28 @@
 //! node with any other promise matches no pattern. No equality drops an operand, so all members of a class depend on
 //! the same pinned values, and any of them may stand where one did.
 //!
-//! Each round copies the classes to the flat e-graph, runs the generated matchers there, and brings back what they made.
+//! A function is taken a window at a time. Each round copies the classes to the flat e-graph, runs the generated matchers there, and brings back what they made.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use egg::{Analysis, DidMerge, Id, Language};
-use hashbrown::HashMap;
-use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use wavelift_ir::{Attributes, Function, Op, Traits, Type, Value, cfg::Cfg, field};
 
 use crate::egraph::EGraph;
+use crate::forms::{Class, Form, Forms};
 use crate::graph::Graph;
-use crate::import::Importer;
 use crate::known::Known;
 use crate::place::frequency;
 use crate::rules;
 
+/// How many values of a function one e-graph holds. `egg` takes longer for each node as a graph outgrows the caches.
+const WINDOW: usize = 512;
 /// The most rounds.
 const ROUNDS: usize = 4;
 /// No rule runs once the graph has grown to this many times its first size.
 const GROWTH: usize = 4;
 /// The most members of a class that patterns see.
 const MEMBERS: usize = 8;
-/// How far below a value of the function extraction looks for a new form.
-const EXTRACTION_DEPTH: u32 = 8;
 
 const INTEGER_PROMISES: u64 = field::NUW.mask()
     | field::NSW.mask()
@@ -36,7 +34,7 @@ const INTEGER_PROMISES: u64 = field::NUW.mask()
     | field::NNEG.mask()
     | field::INBOUNDS.mask();
 
-/// A pure node, or as a `param` whose immediate is its number, a pinned value of the function.
+/// A pure node, or as a `param` whose immediate is its number, a value that is pinned or lies in an earlier window.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct ENode {
     op: Op,
@@ -76,7 +74,8 @@ struct Data {
 
 struct Analyses {
     attributes: Attributes,
-    pinned: SecondaryMap<Value, Option<Data>>,
+    /// What is known of the `param` that is being added.
+    leaf: Option<Data>,
 }
 
 impl Analysis<ENode> for Analyses {
@@ -84,7 +83,7 @@ impl Analysis<ENode> for Analyses {
 
     fn make(egg: &mut egg::EGraph<ENode, Self>, node: &ENode, _: Id) -> Data {
         if node.op == Op::PARAM {
-            return egg.analysis.pinned[Value::new(node.imm as usize)].expect("a pinned value is described first");
+            return egg.analysis.leaf.take().expect("a leaf is described first");
         }
         let arg = |index: usize| (egg[node.args[index]].data.ty, egg[node.args[index]].data.known);
         let known = Known::of(node.op, node.ty, node.imm, node.args.len(), arg, &egg.analysis.attributes);
@@ -98,71 +97,68 @@ impl Analysis<ENode> for Analyses {
     }
 }
 
-/// How far extraction has come with a class.
-#[derive(Clone, Copy, Default)]
-struct Choice {
-    /// How many instructions of the function use it.
-    uses: u32,
-    /// Whether a form that has been built uses it, so that another gets it for nothing.
-    is_taken: bool,
-    visiting: bool,
-    /// Its cheapest member and that member's cost.
-    best: Option<(usize, u64)>,
-    /// Its class in the flat e-graph.
-    built: Option<Value>,
+/// The forms of the values of `f`. It matches in `scratch`.
+pub fn saturate(f: &Function, cfg: &Cfg, scratch: &mut EGraph) -> Forms {
+    let (mut forms, mut seen) = (Forms::default(), SecondaryMap::with_capacity(f.nodes.len()));
+    scratch.sets.saturating = true;
+    let own = |block| f.params(block).iter().chain(f.insts(block)).map(move |&value| (value, frequency(cfg, block)));
+    let values: Vec<_> = f.blocks.keys().flat_map(own).collect();
+    for (number, values) in values.chunks(WINDOW).enumerate() {
+        let egg = egg::EGraph::new(Analyses { attributes: f.attributes, leaf: None });
+        let mut window = Window { egg, number, seen: &mut seen };
+        values.iter().for_each(|&(value, frequency)| _ = window.add(f, value, frequency));
+        let limit = GROWTH * window.egg.total_size();
+        _ = (0..ROUNDS).all(|_| window.round(scratch, limit));
+        window.hand_over(&mut forms, values.iter().map(|&(value, _)| value).filter(|&value| is_pure(f, value)));
+    }
+    forms.count_uses(f);
+    forms
 }
 
-/// A function's pure values with all the forms that the equalities find for them.
-pub struct Saturation {
+/// What is known of a value, and its class in the latest window that has met it.
+#[derive(Clone, Copy)]
+struct Seen {
+    data: Data,
+    window: usize,
+    class: Id,
+}
+
+fn is_pure(f: &Function, value: Value) -> bool {
+    f.nodes[value].op != Op::PARAM && !f.nodes[value].op.is(Traits::EFFECT)
+}
+
+/// Consecutive values of a function, in one e-graph.
+struct Window<'a> {
     egg: egg::EGraph<ENode, Analyses>,
-    classes: SecondaryMap<Value, Option<Id>>,
-    choices: HashMap<Id, Choice, FxBuildHasher>,
+    number: usize,
+    seen: &'a mut SecondaryMap<Value, Option<Seen>>,
 }
 
-impl Saturation {
-    /// Saturates `f`, with `scratch` for matching.
-    pub fn new(f: &Function, cfg: &Cfg, scratch: &mut EGraph) -> Self {
-        let egg = egg::EGraph::new(Analyses { attributes: f.attributes, pinned: SecondaryMap::new() });
-        let mut this = Self { egg, classes: SecondaryMap::new(), choices: HashMap::default() };
-        for block in f.blocks.keys() {
-            for &value in f.params(block).iter().chain(f.insts(block)) {
-                this.add(f, value, frequency(cfg, block));
-            }
-        }
-        scratch.sets.saturating = true;
-        let limit = GROWTH * this.egg.total_size();
-        for _ in 0..ROUNDS {
-            if !this.round(scratch, limit) {
-                break;
-            }
-        }
-        for (block, data) in f.blocks.iter() {
-            let operands = f.insts(block).iter().flat_map(|&inst| f.args(inst));
-            for &arg in operands.chain(data.edges.iter().flat_map(|edge| f.list(edge.args))) {
-                if let Some(class) = this.classes[arg] {
-                    this.choices.entry(this.egg.find(class)).or_default().uses += 1;
+impl Window<'_> {
+    fn add(&mut self, f: &Function, value: Value, frequency: u64) -> Id {
+        let wavelift_ir::Node { op, ty, imm, .. } = f.nodes[value];
+        let class = match self.seen[value] {
+            Some(seen) if seen.window == self.number => return seen.class,
+            Some(seen) if !op.is(Traits::FLOATING) => self.add_leaf(value, seen.data),
+            _ => {
+                let args: SmallVec<_> = f.args(value).iter().map(|&arg| self.add(f, arg, frequency)).collect();
+                if is_pure(f, value) {
+                    let imm = if op.is(Traits::LANEWISE) { imm & !INTEGER_PROMISES } else { imm };
+                    self.add_sorted(ENode { op, ty, imm, args })
+                } else {
+                    let arg = |index: usize| (self.egg[args[index]].data.ty, self.egg[args[index]].data.known);
+                    let known = Known::of(op, ty, imm, args.len(), arg, &f.attributes);
+                    self.add_leaf(value, Data { ty, known, frequency })
                 }
             }
-        }
-        this
+        };
+        self.seen[value] = Some(Seen { data: self.egg[class].data, window: self.number, class });
+        class
     }
 
-    fn add(&mut self, f: &Function, value: Value, frequency: u64) -> Id {
-        if let Some(class) = self.classes[value] {
-            return class;
-        }
-        let wavelift_ir::Node { op, ty, imm, .. } = f.nodes[value];
-        let args: SmallVec<_> = f.args(value).iter().map(|&arg| self.add(f, arg, frequency)).collect();
-        let node = if op == Op::PARAM || op.is(Traits::EFFECT) {
-            let arg = |index: usize| (self.egg[args[index]].data.ty, self.egg[args[index]].data.known);
-            let known = Known::of(op, ty, imm, args.len(), arg, &f.attributes);
-            self.egg.analysis.pinned[value] = Some(Data { ty, known, frequency });
-            ENode { op: Op::PARAM, ty, imm: value.index() as u64, args: SmallVec::new() }
-        } else {
-            ENode { op, ty, imm: if op.is(Traits::LANEWISE) { imm & !INTEGER_PROMISES } else { imm }, args }
-        };
-        let class = self.add_sorted(node);
-        *self.classes[value].insert(class)
+    fn add_leaf(&mut self, value: Value, data: Data) -> Id {
+        self.egg.analysis.leaf = Some(data);
+        self.egg.add(ENode { op: Op::PARAM, ty: data.ty, imm: value.index() as u64, args: SmallVec::new() })
     }
 
     fn add_sorted(&mut self, mut node: ENode) -> Id {
@@ -202,8 +198,7 @@ impl Saturation {
     /// Makes an `either` for each class, then the members. Gives each flat node's class, and the members.
     fn copy_to(&self, scratch: &mut EGraph) -> (Vec<Id>, Vec<Value>) {
         scratch.clear();
-        let mut ids: Vec<Id> = self.egg.classes().map(|class| class.id).collect();
-        ids.sort_unstable();
+        let mut ids = self.ids();
         let visible =
             |id: Id| self.egg[id].nodes.iter().filter(|node| node.imm & node.op.promises() == 0).take(MEMBERS);
         let mut members: Vec<Value> = Vec::new();
@@ -225,61 +220,29 @@ impl Saturation {
         (ids, members)
     }
 
-    /// Builds the cheapest form of a pure value in `graph`. Values must be asked for in layout order.
-    pub fn extract(&mut self, value: Value, graph: &mut EGraph, pinned: &Importer) -> Option<Value> {
-        if self.egg.analysis.pinned[value].is_some() {
-            return None;
+    /// Adds its classes to `forms`, as those of `values` among others.
+    fn hand_over(&self, forms: &mut Forms, values: impl Iterator<Item = Value>) {
+        let (ids, first) = (self.ids(), forms.next_class().index());
+        let class = |id: Id| Class::new(first + ids.partition_point(|&other| other < self.egg.find(id)));
+        for &id in &ids {
+            let form = |&ENode { op, ty, imm, ref args }: &ENode| Form {
+                op,
+                ty,
+                imm,
+                args: args.iter().map(|&arg| class(arg)).collect(),
+            };
+            let Data { known, frequency, .. } = self.egg[id].data;
+            forms.add_class(
+                frequency * if known.divergent { 4 } else { 1 },
+                self.egg[id].nodes.iter().take(MEMBERS).map(form),
+            );
         }
-        let class = self.egg.find(self.classes[value]?);
-        self.cost(class, 0)?;
-        Some(self.build(class, graph, pinned))
+        values.for_each(|value| forms.classes[value] = self.seen[value].map(|seen| class(seen.class)).into());
     }
 
-    /// The cost of the cheapest form that does not contain itself. A class that several instructions use is paid for once.
-    fn cost(&mut self, class: Id, depth: u32) -> Option<u64> {
-        let choice = *self.choices.entry(class).or_default();
-        if let Some((_, cost)) = choice.best {
-            return Some(if (choice.uses > 1 || choice.is_taken) && depth > 0 { 0 } else { cost });
-        }
-        if choice.visiting || depth > EXTRACTION_DEPTH {
-            return None;
-        }
-        self.choices.insert(class, Choice { visiting: true, ..choice });
-        let mut best: Option<(usize, u64)> = None;
-        for index in 0..self.egg[class].nodes.len().min(MEMBERS) {
-            let ENode { op, args, .. } = self.egg[class].nodes[index].clone();
-            let Data { known, frequency, .. } = self.egg[class].data;
-            let own = if args.is_empty() { 0 } else { frequency * weight(op) * if known.divergent { 4 } else { 1 } };
-            let total = args
-                .iter()
-                .try_fold(own, |sum, &arg| Some(sum.saturating_add(self.cost(self.egg.find(arg), depth + 1)?)));
-            if let Some(total) = total.filter(|&total| best.is_none_or(|(_, least)| total < least)) {
-                best = Some((index, total));
-            }
-        }
-        self.choices.insert(class, Choice { best, ..choice });
-        best.and_then(|_| self.cost(class, depth))
+    fn ids(&self) -> Vec<Id> {
+        let mut ids: Vec<Id> = self.egg.classes().map(|class| class.id).collect();
+        ids.sort_unstable();
+        ids
     }
-
-    fn build(&mut self, class: Id, graph: &mut EGraph, pinned: &Importer) -> Value {
-        let choice = self.choices[&class];
-        let built = choice.built.filter(|&built| graph.is_within_reach(built, 0)).unwrap_or_else(|| {
-            let (member, _) = choice.best.expect("a class is costed before it is built");
-            let ENode { op, ty, imm, args } = self.egg[class].nodes[member].clone();
-            if op == Op::PARAM {
-                return pinned.class(Value::new(imm as usize));
-            }
-            args.iter().for_each(|&arg| self.choices.entry(self.egg.find(arg)).or_default().is_taken = true);
-            let args: SmallVec<[Value; 3]> =
-                args.iter().map(|&arg| self.build(self.egg.find(arg), graph, pinned)).collect();
-            graph.add_generic(op, ty, &args, imm)
-        });
-        self.choices.insert(class, Choice { built: Some(built), ..choice });
-        built
-    }
-}
-
-/// The rough cost of a generic operation.
-fn weight(op: Op) -> u64 {
-    if [Op::IMUL, Op::UMULHI, Op::SMULHI].contains(&op) { 4 } else { 1 }
 }

@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use wavelift_ir::{BlockData, Function};
-use wavelift_isa::{Dual, Encoded, Inst, Opcode, Operand, Target};
+use wavelift_ir::{Block, BlockData, Function};
+use wavelift_isa::{Dual, Encoder, Inst, Opcode, Operand, Target};
 
 use super::hard_clause;
 
@@ -21,16 +21,20 @@ const HOP: usize = 2;
 type Stop = (usize, u32);
 
 /// Leaves alone a kernel whose branches all reach. The emitter refuses one whose islands grow too large.
-pub fn add_islands(f: &mut Function, target: &Target) {
-    if f.code.len() * LONGEST_INSTRUCTION < REACH || f.blocks.len() == 1 {
+pub fn add_islands(f: &mut Function, target: &Target, spare: &mut Vec<Inst>) {
+    let is_near = |(index, inst): (usize, &Inst)| {
+        let target = label(inst).map(|block| f.blocks[Block::from_u32(block)].code.start as usize);
+        target.is_none_or(|target| (target.abs_diff(index) + 1) * LONGEST_INSTRUCTION < REACH)
+    };
+    if f.code.len() * LONGEST_INSTRUCTION < REACH || f.code.iter().enumerate().all(is_near) {
         return;
     }
-    let mut offsets = vec![0];
+    let (mut offsets, mut encoder) = (vec![0], Encoder::default());
+    let mut encode = encoder.on(target);
     for inst in &f.code {
         // A branch has no encoding yet, and the halves of a pair are no shorter apart.
-        let bytes = Encoded::new(&if Dual::opens(inst) { Inst { mods: 0, ..*inst } } else { *inst }, target)
-            .map_or(4, |encoded| encoded.bytes.into());
-        offsets.push(offsets[offsets.len() - 1] + bytes);
+        let encoded = if Dual::opens(inst) { encode(&Inst { mods: 0, ..*inst }) } else { encode(inst) };
+        offsets.push(offsets[offsets.len() - 1] + encoded.map_or(4, |encoded| encoded.bytes.into()));
     }
     let starts: Vec<_> = f.blocks.values().map(|block| offsets[block.code.start as usize]).collect();
     let branches = || f.code.iter().zip(&offsets).filter_map(|(inst, &at)| Some((at, label(inst)?)));
@@ -54,7 +58,8 @@ pub fn add_islands(f: &mut Function, target: &Target) {
     let via = |from, block| Operand::Label(first_stop(from, block).map_or(block, |stop| stops[&stop]));
     let jump = |to| Inst::new(Opcode::SBranch, &[], &[to]);
 
-    let mut out = Layout { blocks: vec![0; starts.len() + stops.len()], ..Layout::default() };
+    spare.clear();
+    let mut out = Layout { code: spare, starts: Vec::new(), blocks: vec![0; starts.len() + stops.len()] };
     let mut waiting = stops.iter().peekable();
     for (block, data) in f.blocks.values().enumerate() {
         out.start(block);
@@ -62,7 +67,7 @@ pub fn add_islands(f: &mut Function, target: &Target) {
         for (mut inst, stretch) in f.code[own.clone()].iter().zip(&offsets[own]).map(|(&inst, at)| (inst, at / STRETCH))
         {
             let is_bound = |code: &[Inst]| code.last().is_some_and(Dual::opens) || hard_clause::is_open(code);
-            if waiting.peek().is_some_and(|(stop, _)| stop.0 <= stretch) && !is_bound(&out.code) {
+            if waiting.peek().is_some_and(|(stop, _)| stop.0 <= stretch) && !is_bound(out.code) {
                 let beyond = out.blocks.len();
                 out.blocks.push(0);
                 out.code.push(jump(Operand::Label(beyond as u32)));
@@ -85,30 +90,31 @@ fn label(inst: &Inst) -> Option<u32> {
     if let Operand::Label(block) = inst.uses[0] { Some(block) } else { None }
 }
 
-#[derive(Default)]
-struct Layout {
-    code: Vec<Inst>,
+struct Layout<'a> {
+    code: &'a mut Vec<Inst>,
     /// Where each new block starts.
     starts: Vec<u32>,
     /// The new block of each label.
     blocks: Vec<u32>,
 }
 
-impl Layout {
+impl Layout<'_> {
     fn start(&mut self, label: usize) {
         self.blocks[label] = self.starts.len() as u32;
         self.starts.push(self.code.len() as u32);
     }
 
     fn replace(mut self, f: &mut Function) {
-        for inst in &mut self.code {
+        for inst in self.code.iter_mut() {
             if let Some(label) = label(inst) {
                 inst.uses[0] = Operand::Label(self.blocks[label as usize]);
             }
         }
         self.starts.push(self.code.len() as u32);
-        f.blocks =
-            self.starts.windows(2).map(|ends| BlockData { code: ends[0]..ends[1], ..BlockData::default() }).collect();
-        f.code = self.code;
+        f.blocks.clear();
+        for ends in self.starts.windows(2) {
+            f.blocks.push(BlockData { code: ends[0]..ends[1], ..BlockData::default() });
+        }
+        std::mem::swap(&mut f.code, self.code);
     }
 }

@@ -12,7 +12,7 @@ use crate::{ByOpcode, File, Form, Inst, MOST_USES, Opcode, Operand, OperandInfo,
 /// The kinds of operand that have shortcuts: SGPRs, VGPRs and small integers.
 const KINDS: [Option<File>; 3] = [Some(File::Scalar), Some(File::Vector), None];
 
-/// Gives what [`encode`](super::encode) does, and remembers how.
+/// Gives what [`Encoded::new`] does, and remembers how.
 #[derive(Default)]
 pub struct Encoder {
     rows: ByOpcode<Result<Row, InstError>>,
@@ -41,11 +41,11 @@ struct Shortcut {
 }
 
 impl Encoder {
-    /// Appends the bytes of each instruction that it is given, or refuses an illegal one.
+    /// Encodes each instruction that it is given, or refuses an illegal one.
     #[inline]
-    pub fn on<'a>(&'a mut self, target: &'a Target) -> impl FnMut(&Inst, &mut Vec<u8>) -> Result<(), InstError> + 'a {
+    pub fn on<'a>(&'a mut self, target: &'a Target) -> impl FnMut(&Inst) -> Result<Encoded, InstError> + 'a {
         self.rows.set_target(target);
-        move |inst, out| self.encode(inst, target).map(|encoded| encoded.append_to(out))
+        move |inst| self.encode(inst, target)
     }
 
     #[inline]

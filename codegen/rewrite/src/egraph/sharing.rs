@@ -12,6 +12,11 @@ use crate::graph::Graph;
 /// How many operations deep a value may be, to be shared between branches.
 const SPECULATION_DEPTH: u32 = 3;
 
+/// How many nodes may lie side by side in the table.
+const NEIGHBOURS: u64 = 16;
+/// The table tells the entries of a group apart by the bits of a hash from here on.
+const TAG_SHIFT: u32 = 25;
+
 /// The latest constant with each short hash. Rules ask for the same few again and again.
 pub struct RecentConstants([PackedOption<Value>; 1 << u8::BITS]);
 
@@ -105,13 +110,15 @@ impl Node {
     }
 }
 
+/// Nodes that differ only in the last bits of their immediates lie side by side, which spares a large table many misses
+/// of the cache.
 #[inline]
 fn hash(op: Op, ty: Type, args: &[Value], imm: u64) -> u32 {
     let mut hasher = FxHasher::default();
-    hasher.write_u64(imm);
+    hasher.write_u64(imm / NEIGHBOURS);
     hasher.write_u64(op.index() as u64 | u64::from(ty.to_bits()) << 16);
     args.iter().for_each(|arg| hasher.write_u32(arg.as_u32()));
-    hasher.finish() as u32
+    (hasher.finish() as u32).wrapping_add((imm % NEIGHBOURS) as u32 * (1 << TAG_SHIFT | 1))
 }
 
 /// The table takes its bucket from the low bits and its tag from the high ones.
