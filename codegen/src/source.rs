@@ -22,5 +22,13 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
 pub(crate) fn is_wavelift_ir(text: &str) -> bool {
     let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim_start);
     let first = lines.find(|line| !line.is_empty() && !line.starts_with(';')).unwrap_or_default();
-    ["code_object_version", "global", "kernel"].iter().any(|word| first.starts_with(word))
+    ["code_object_version", "runtime", "global", "kernel", "function"].iter().any(|word| first.starts_with(word))
+}
+
+#[test]
+fn any_header_line_may_come_first() {
+    for first in ["code_object_version 5", "runtime mesa3d", "global \"g\"", "kernel \"k\"", "function \"f\""] {
+        assert!(is_wavelift_ir(&format!("\u{feff}; a comment\r\n\r\n  {first}")), "{first}");
+    }
+    assert!(!is_wavelift_ir("; kernel\ndefine amdgpu_kernel void @k()"));
 }
