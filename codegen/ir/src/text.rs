@@ -6,6 +6,7 @@ mod lexer;
 mod parser;
 mod printer;
 mod properties;
+pub(crate) mod quoted;
 
 pub use parser::parse;
 pub use printer::print;

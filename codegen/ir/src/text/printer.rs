@@ -3,10 +3,10 @@
 use std::fmt::{self, Display, Formatter, Write};
 
 use cranelift_entity::SecondaryMap;
-
 use wavelift_isa::shader::Runtime;
 
 use super::properties::{GLOBAL_WORDS, Properties};
+use super::quoted::Quoted;
 use super::{DIVERGENT_LOOP, STRAY_BITS};
 use crate::{Block, Edge, Function, Kind, Module, Node, Op, Stage, Traits, Type, Value};
 
@@ -72,22 +72,6 @@ fn properties(out: &mut Formatter, head: impl Display, header: &impl Properties)
         }
     }
     writeln!(out)
-}
-
-/// A name, with quotes, backslashes and control characters as `\` and two hexadecimal digits.
-struct Quoted<'a>(&'a str);
-
-impl Display for Quoted<'_> {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        out.write_char('"')?;
-        for char in self.0.chars() {
-            match char {
-                '"' | '\\' | '\0'..' ' => write!(out, "\\{:02X}", char as u32)?,
-                _ => out.write_char(char)?,
-            }
-        }
-        out.write_char('"')
-    }
 }
 
 fn number_values(f: &Function) -> SecondaryMap<Value, Option<u32>> {

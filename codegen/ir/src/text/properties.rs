@@ -99,6 +99,16 @@ impl Property for Option<u32> {
     }
 }
 
+impl<const N: usize> Property for Option<[u32; N]> {
+    fn get(&self) -> Option<Vec<u32>> {
+        self.map(Vec::from)
+    }
+
+    fn set(&mut self, numbers: &[u32]) -> Option<()> {
+        numbers.try_into().ok().map(|numbers| *self = Some(numbers))
+    }
+}
+
 impl Property for Vec<u8> {
     fn get(&self) -> Option<Vec<u32>> {
         (!self.is_empty()).then(|| self.iter().map(|&byte| byte.into()).collect())
@@ -137,13 +147,3 @@ pub const GLOBAL_WORDS: [(&str, Setter); 7] = [
     ("protected", |data| data.visibility = Visibility::Protected),
     ("hidden", |data| data.visibility = Visibility::Hidden),
 ];
-
-impl<const N: usize> Property for Option<[u32; N]> {
-    fn get(&self) -> Option<Vec<u32>> {
-        self.map(Vec::from)
-    }
-
-    fn set(&mut self, numbers: &[u32]) -> Option<()> {
-        numbers.try_into().ok().map(|numbers| *self = Some(numbers))
-    }
-}
