@@ -17,8 +17,9 @@ use crate::link::{callee, calls, nodes};
 
 /// A function of at most this many instructions is inlined wherever it is called.
 const SMALL: usize = 64;
-/// All copies together may have this many nodes, and [`GROWTH`] more for each that the module came with.
+/// All copies together may have this many nodes,
 const ALLOWANCE: usize = 1 << 14;
+/// and this many more for each that the module came with.
 const GROWTH: usize = 8;
 /// Frames of successive calls share their bytes and inlined slots do not, so a function takes over only so many.
 const SLOT_BYTES_LIMIT: u64 = 2048;
@@ -30,7 +31,7 @@ const ANY_DENORMAL_MODES: Option<[u32; 2]> = Some([3; 2]);
 struct Candidate {
     /// A bit for each SGPR that it reads an argument from.
     sgprs: u64,
-    /// How many VGPRs it does.
+    /// How many VGPRs it reads arguments from.
     vgprs: u64,
     /// The dwords of its result, if it returns.
     results: Option<u32>,
@@ -86,14 +87,10 @@ fn body(graph: &CallGraph, f: &Function, call: Value) -> Option<usize> {
     graph.bodies[callee(f, f.args(call)[0])?]
 }
 
-fn is_graphics(f: &Function) -> bool {
-    f.attributes.shader.is_some() || f.attributes.graphics_convention
-}
-
 impl Inliner<'_> {
     fn inline_into(&mut self, caller: usize) {
         let f = &self.module.functions[caller];
-        if !f.resources.calls || is_graphics(f) {
+        if !f.resources.calls || f.attributes.is_graphics() {
             return;
         }
         let (mut f, allowance) = (mem::take(&mut self.module.functions[caller]), self.allowance);
@@ -157,7 +154,7 @@ impl Candidate {
     /// Nothing, if `f` needs a frame of its own or may depend on being called, as assembly may.
     fn of(f: &Function, target: &Target) -> Option<Self> {
         let is_for_target = [0, target.wave_size()].contains(&f.attributes.wave_size);
-        if !f.attributes.is_callable || is_graphics(f) || !f.assembly.is_empty() || !is_for_target {
+        if !f.attributes.is_callable || f.attributes.is_graphics() || !f.assembly.is_empty() || !is_for_target {
             return None;
         }
         let stack_bytes = u64::from(f.attributes.stack_argument_bytes);

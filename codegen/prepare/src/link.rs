@@ -1,13 +1,13 @@
 //! The part of the prepare stage that needs the whole module: which calls stay, which implicit arguments each must
-//! pass, and where the LDS variables lie that functions use.
+//! pass, where the LDS variables lie that functions use, and which addresses come from the loader.
+
+mod check;
 
 use std::cmp::Reverse;
 
 use wavelift_ir::call_graph::{CallGraph, references};
 use wavelift_ir::{AddressSpace, Function, Global, Linkage, Module, Op, Result, Stage, Value, field};
-use wavelift_isa::convention::stack_resource;
-use wavelift_isa::shader::{Runtime, Shader};
-use wavelift_isa::{Feature, Target};
+use wavelift_isa::Target;
 
 use crate::expand::linkage::{self, Implicit};
 use crate::expand::stack;
@@ -17,107 +17,49 @@ use crate::inline;
 /// With `optimise` it first inlines.
 pub fn link(module: &mut Module, target: &Target, optimise: bool) -> Result<()> {
     let has_functions = module.functions.iter().any(|f| f.attributes.is_callable);
-    let is_calling_kernel =
-        |f: &Function| !f.attributes.is_callable && (f.resources.calls || calls(f).next().is_some());
     // An exported function keeps its LDS when the calls to it have been inlined.
     let has_owner = has_functions && module.functions.iter().any(is_calling_kernel);
     if optimise && has_functions && module.functions.iter().all(|f| f.stage == Stage::Translate) {
         inline::run(module, target);
     }
-    let is_new = |f: &&mut Function| f.stage == Stage::Translate;
     for f in &mut module.functions {
         f.attributes.runtime = module.runtime;
-        check_runtime(f, target)?;
+        check::runtime(f, target)?;
     }
-    for f in module.functions.iter_mut().filter(is_new) {
-        let found = f.nodes.values().map(|node| (node.op == Op::CALL, stack::is_wanted(node)));
-        let (calls_any, grows_stack) = found.fold((false, false), |all, own| (all.0 | own.0, all.1 | own.1));
-        if grows_stack {
-            stack::lower(f);
-        }
-        f.resources.calls = calls_any;
-        f.resources.calls_indirectly = f.resources.calls && calls(f).any(|call| callee(f, f.args(call)[0]).is_none());
-    }
+    let is_new = |f: &&mut Function| f.stage == Stage::Translate;
+    module.functions.iter_mut().filter(is_new).for_each(note_calls_and_lower_stack);
     if module.functions.iter().any(|f| f.resources.calls || f.attributes.is_callable) {
-        module.functions.iter().try_for_each(|f| check(f, target))?;
+        module.functions.iter().try_for_each(|f| check::convention(f, target))?;
         place_shared_lds(module, target, has_owner)?;
         let needs = implicit_needs(module, target);
         for f in module.functions.iter_mut().filter(is_new) {
             linkage::lower_calls(f, target, |f, address| {
-                if f.attributes.shader.is_some() || f.attributes.graphics_convention {
+                if f.attributes.is_graphics() {
                     return Some(Implicit::default());
                 }
                 callee(f, address).map(|global| needs[global.as_u32() as usize])
             });
         }
     }
-    for f in module.functions.iter_mut().filter(is_new) {
-        if module.globals.values().any(|data| data.is_preemptible()) {
-            linkage::load_addresses(f, &module.globals);
-        }
+    if module.globals.values().any(|data| data.is_preemptible()) {
+        module.functions.iter_mut().filter(is_new).for_each(|f| linkage::load_addresses(f, &module.globals));
     }
     Ok(())
 }
 
-/// Each runtime launches only some kinds of code, and a shader gets nothing but its arguments.
-fn check_runtime(f: &Function, target: &Target) -> Result<()> {
-    let fault = match (f.attributes.runtime, f.attributes.shader) {
-        (Runtime::Hsa, Some(_)) => {
-            "a shader needs the triple `amdgcn-mesa-mesa3d` or `amdgcn--`, and is not supported under HSA"
-        }
-        (Runtime::Mesa, None) if !f.attributes.is_callable => {
-            "a kernel is not supported under `mesa3d`; use the triple `amdgcn-amd-amdhsa` or `amdgcn--`"
-        }
-        (_, shader) if (shader.is_some() || f.attributes.graphics_convention) && f.stage == Stage::Translate => {
-            let has_ids =
-                shader.is_none_or(|shader| shader == Shader::Compute) && target.has(Feature::HasArchitectedSgprs);
-            let is_absent = |op| match op {
-                Op::WORKGROUP_ID | Op::WAVE_ID => !has_ids,
-                _ => {
-                    matches!(op, Op::WORKITEM_ID | Op::KERNARG_SEGMENT | Op::IMPLICIT_ARGS)
-                        || matches!(op, Op::DISPATCH_PACKET | Op::QUEUE | Op::DISPATCH_ID)
-                        || op == Op::LDS_KERNEL_ID && shader.is_none()
-                }
-            };
-            let Some(node) = nodes(f).map(|inst| &f.nodes[inst]).find(|node| is_absent(node.op)) else { return Ok(()) };
-            return Err(node
-                .loc
-                .error(format!("`{:?}` is not supported in graphics code, which gets only its arguments", node.op)));
-        }
-        _ => return Ok(()),
-    };
-    Err(f.loc.error(fault))
+fn is_calling_kernel(f: &Function) -> bool {
+    !f.attributes.is_callable && (f.resources.calls || calls(f).next().is_some())
 }
 
-pub fn nodes(f: &Function) -> impl Iterator<Item = Value> {
-    f.blocks.keys().flat_map(|block| f.insts(block)).copied()
-}
-
-pub fn calls(f: &Function) -> impl Iterator<Item = Value> {
-    nodes(f).filter(|&inst| f.nodes[inst].op == Op::CALL)
-}
-
-/// What an address names, if a call to it is direct.
-pub fn callee(f: &Function, address: Value) -> Option<Global> {
-    let node = &f.nodes[address];
-    (node.op == Op::GLOBAL).then(|| Global::from_u32(field::INDEX.get(node.imm) as u32))
-}
-
-fn check(f: &Function, target: &Target) -> Result<()> {
-    for node in nodes(f).filter(|_| f.stage == Stage::Translate).map(|inst| &f.nodes[inst]) {
-        let first_sgpr = match node.op {
-            Op::SGPR_ARGUMENT if f.attributes.is_callable => field::REGISTER.get(node.imm) as u8,
-            Op::CALL => field::SCALARS.get(node.imm).trailing_zeros() as u8,
-            _ => u8::MAX,
-        };
-        if stack_resource(target).contains(&first_sgpr) {
-            return Err(node.loc.error(format!("s{first_sgpr} takes no argument here: it holds the stack's resource")));
-        }
-        if node.op == Op::KERNARG_SEGMENT && f.attributes.is_callable {
-            return Err(node.loc.error("the kernel argument segment is not supported outside a kernel"));
-        }
+/// One walk over the nodes serves both, since most kernels need neither.
+fn note_calls_and_lower_stack(f: &mut Function) {
+    let found = f.nodes.values().map(|node| (node.op == Op::CALL, stack::is_wanted(node)));
+    let (calls_any, grows_stack) = found.fold((false, false), |all, own| (all.0 | own.0, all.1 | own.1));
+    if grows_stack {
+        stack::lower(f);
     }
-    Ok(())
+    f.resources.calls = calls_any;
+    f.resources.calls_indirectly = calls_any && calls(f).any(|call| callee(f, f.args(call)[0]).is_none());
 }
 
 /// A function is compiled once for all kernels, so they must agree on its variables. The most aligned come first.
@@ -166,4 +108,20 @@ fn implicit_needs(module: &Module, target: &Target) -> Vec<Implicit> {
     weak.filter_map(|(global, _)| graph.bodies[global]).for_each(|body| needs[body] = Implicit::ALL);
     graph.propagate(&mut needs, Implicit::ALL, Implicit::and);
     module.globals.keys().map(|global| graph.bodies[global].map_or(Implicit::ALL, |body| needs[body])).collect()
+}
+
+/// The instructions of all blocks, in order.
+pub fn nodes(f: &Function) -> impl DoubleEndedIterator<Item = Value> {
+    f.blocks.keys().flat_map(|block| f.insts(block)).copied()
+}
+
+/// The calls among those.
+pub fn calls(f: &Function) -> impl Iterator<Item = Value> {
+    nodes(f).filter(|&inst| f.nodes[inst].op == Op::CALL)
+}
+
+/// What an address names, if a call to it is direct.
+pub fn callee(f: &Function, address: Value) -> Option<Global> {
+    let node = &f.nodes[address];
+    (node.op == Op::GLOBAL).then(|| Global::from_u32(field::INDEX.get(node.imm) as u32))
 }

@@ -14,6 +14,7 @@ use wavelift_isa::{AccessKind, Format};
 
 use super::Expansion;
 use crate::edit::{Editor, edge_to};
+use crate::link::nodes;
 
 /// Whether the pass has anything to do in a shader.
 pub fn is_wanted(f: &Function) -> bool {
@@ -50,22 +51,23 @@ struct Lanes<'a> {
     editor: &'a mut Editor,
     /// Whether a lane is alive, for as long as helpers may be active.
     live: Option<Variable>,
-    /// Whether the instruction in hand, or a later one, needs helpers.
+    /// The last instruction that needs helpers, until it has been passed.
     last_need: Option<Value>,
     /// The block at which lanes gather that leave off the spine.
     end: Option<Block>,
     is_on_spine: bool,
     has_kills: bool,
+    /// The operands of the shader's `ret`.
     results: usize,
 }
 
 pub fn run(f: &mut Function, editor: &mut Editor) {
     let last = f.blocks.last().expect("a function has a block").0;
-    let insts = || f.blocks.keys().flat_map(|block| f.insts(block)).copied();
-    let last_need = insts()
-        .rfind(|&inst| needs_helpers(f, &f.nodes[inst]))
-        .and_then(|_| insts().rfind(|&inst| needs_helpers(f, &f.nodes[inst]) || f.nodes[inst].op == Op::WHOLE_QUAD));
-    let has_kills = insts().any(|inst| matches!(f.nodes[inst].op, Op::KILL | Op::DEMOTE));
+    // A soft `whole_quad` turns no helpers on, but keeps those that something else has.
+    let has_helpers = nodes(f).any(|inst| needs_helpers(f, &f.nodes[inst]));
+    let keeps_helpers = |node: &Node| needs_helpers(f, node) || node.op == Op::WHOLE_QUAD;
+    let last_need = nodes(f).rfind(|&inst| has_helpers && keeps_helpers(&f.nodes[inst]));
+    let has_kills = nodes(f).any(|inst| matches!(f.nodes[inst].op, Op::KILL | Op::DEMOTE));
     f.interface.whole_quads = last_need.is_some();
     let live = last_need.map(|_| {
         let (live, launched) = (editor.ssa.variable(Type::I1), f.make(Op::LAUNCHED_LIVE, Type::I1, &[], 0, f.loc));
