@@ -169,6 +169,7 @@ fn modifiers(info: &'static Info, form: Form, target: Option<&Target>) -> impl I
     };
     let has_scope_bits = target.is_none() || has(target, Feature::HasScopeBits);
     let own = move |field, style| info.takes(field).then_some(Modifier { name: field.name, field, style, default: 0 });
+    let flag = |field: Field| Some(Modifier { name: field.name, field, style: Style::Flag, default: 0 });
     let renamed = |name, modifier: Option<Modifier>| modifier.map(|modifier| Modifier { name, ..modifier });
     let when = move |applies: bool, field: Field, style, default| {
         (applies && field.is_set(allowed)).then_some(Modifier { name: field.name, field, style, default })
@@ -209,12 +210,7 @@ fn modifiers(info: &'static Info, form: Form, target: Option<&Target>) -> impl I
         own(DONE, Style::Flag),
         own(COMPR, Style::Flag),
         encoded(VM, Style::Flag),
-        (info.format == Format::Exp && info.reads_m0).then_some(Modifier {
-            name: ROW_EN.name,
-            field: ROW_EN,
-            style: Style::Flag,
-            default: 0,
-        }),
+        flag(ROW_EN).filter(|_| info.format == Format::Exp && info.reads_m0),
         own(HIGH, Style::Flag),
         renamed(if is_gfx11 { "wait_vdst" } else { WAIT_VA_VDST.name }, own(WAIT_VA_VDST, Style::Number)),
         encoded(WAIT_VM_VSRC, Style::Number),
@@ -222,12 +218,7 @@ fn modifiers(info: &'static Info, form: Form, target: Option<&Target>) -> impl I
         own(MARK, Style::Flag).filter(|_| target.is_none()),
         own(NTH_MARK, Style::Number).filter(|_| target.is_none()),
         own(DEFERRED, Style::Flag).filter(|_| target.is_none()),
-        (target.is_none() && info.encodings.iter().any(|own| own.format.is_short())).then_some(Modifier {
-            name: DUAL.name,
-            field: DUAL,
-            style: Style::Flag,
-            default: 0,
-        }),
+        flag(DUAL).filter(|_| target.is_none() && info.encodings.iter().any(|own| own.format.is_short())),
         own(BITOP3, Style::Number),
         own(INDEX_KEY, Style::Number),
         match own(OP_SEL, Style::Bits(selects)) {

@@ -112,27 +112,39 @@ impl Listing {
     }
 }
 
+/// How far an open `.if` has come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Choice {
+    /// No condition has held so far.
+    Open,
+    /// The current branch is taken.
+    Taken,
+    /// An earlier branch was, or the whole `.if` is left out.
+    Closed,
+}
+
 /// The lines that `.if`, `.elseif` and `.else` leave.
 fn chosen_lines(text: &str) -> Result<Vec<&str>, String> {
-    // For each open `.if`: whether its current branch is taken, and whether no later one may be.
-    let (mut open, mut lines) = (Vec::<(bool, bool)>::new(), Vec::new());
+    let (mut nest, mut lines) = (Vec::new(), Vec::new());
     for line in text.lines().map(str::trim) {
-        let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, "1"));
-        let holds = || {
-            fold_expressions(rest.trim())
-                .parse::<i64>()
-                .map(|value| value != 0)
-                .map_err(|_| format!("`{line}`: expected a constant"))
+        let (word, condition) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let choose = || match fold_expressions(condition.trim()).parse::<i64>() {
+            Ok(0) => Ok(Choice::Open),
+            Ok(_) => Ok(Choice::Taken),
+            Err(_) => Err(format!("`{line}`: expected a constant")),
         };
-        let is_taken = open.last().is_none_or(|innermost| innermost.0);
-        match (word, open.last_mut()) {
-            (".if", _) => open.push(if is_taken { (holds()?, holds()?) } else { (false, true) }),
-            (".elseif" | ".else", Some(own)) => *own = if own.1 { (false, true) } else { (holds()?, holds()?) },
-            (".endif", Some(_)) => _ = open.pop(),
+        let is_taken = nest.last().is_none_or(|innermost| *innermost == Choice::Taken);
+        match (word, nest.last_mut()) {
+            (".if", _) => nest.push(if is_taken { choose()? } else { Choice::Closed }),
+            (".else", Some(_)) if !condition.is_empty() => return Err(format!("`{line}`: `.else` takes no condition")),
+            (".else", Some(own @ Choice::Open)) => *own = Choice::Taken,
+            (".elseif", Some(own @ Choice::Open)) => *own = choose()?,
+            (".elseif" | ".else", Some(own)) => *own = Choice::Closed,
+            (".endif", Some(_)) => _ = nest.pop(),
             _ => lines.extend(is_taken.then_some(line)),
         }
     }
-    if open.is_empty() { Ok(lines) } else { Err("an `.if` is never closed".into()) }
+    if nest.is_empty() { Ok(lines) } else { Err("an `.if` is never closed".into()) }
 }
 
 /// This processor's mnemonic for a matrix instruction in another's spelling, or for a move of an AGPR without its type.
@@ -152,4 +164,14 @@ fn renamed(mnemonic: &str, target: &Target) -> Option<&'static str> {
 
 fn is_symbol(name: &str) -> bool {
     !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(&byte))
+}
+
+#[test]
+fn conditions_choose_lines() {
+    let chosen = |text: &str| chosen_lines(&text.replace(';', "\n")).map(|lines| lines.concat());
+    assert_eq!(chosen("a;.if 0;b;.elseif 2 > 1;c;.elseif 1;d;.else;e;.endif;f").unwrap(), "acf");
+    assert_eq!(chosen(".if 0;.if x;a;.else;b;.endif;.else;.if 1;c;.endif;d;.endif").unwrap(), "cd");
+    for faulty in [".if;a;.endif", ".if 0;.else 0;.endif", ".if 1;a"] {
+        assert!(chosen(faulty).is_err(), "{faulty}");
+    }
 }
