@@ -5,6 +5,7 @@ use wavelift_isa::field::{A16, CACHE_SCOPE, D16, DA, DIM, DLC, DMASK, LWE, NT, O
 use wavelift_isa::image::{DIMENSIONS, Image, has_status};
 use wavelift_isa::{AccessKind, Opcode};
 
+use super::memory::VOLATILE_POLICY;
 use super::mistyped;
 use crate::aggregate::Leaves;
 use crate::cursor::Cursor;
@@ -20,8 +21,6 @@ const RENAMED: [(&str, &str); 4] = [
     ("atomic.fmin", "atomic_min_flt"),
     ("atomic.fmax", "atomic_max_flt"),
 ];
-/// The bit of the cache policy that marks a volatile access.
-const VOLATILE: u64 = 1 << 31;
 
 /// The row and the dimension that the name of an intrinsic stands for.
 pub fn row(name: &str) -> Option<(Opcode, u64)> {
@@ -75,7 +74,7 @@ impl Parser<'_> {
         // Each family reads the policy in its own way, and encodes only its own fields. An update's first bit is implied.
         let policy = if kind == AccessKind::Atomic { policy & !1 } else { policy };
         mods |= SC0.of(policy) | NT.of(policy >> 1) | DLC.of(policy >> 2) | TH.of(policy) | CACHE_SCOPE.of(policy >> 3);
-        mods |= ORDERED.of((policy & VOLATILE != 0).into());
+        mods |= ORDERED.of((policy & VOLATILE_POLICY != 0).into());
 
         let (rest, unorm) = rest.split_at_checked(rest.len().checked_sub(image.samples.into())?)?;
         mods |= UNORM.of(unorm.first().map_or(Some(1), |unorm| self.f.as_constant(*unorm))?);

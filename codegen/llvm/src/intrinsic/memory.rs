@@ -11,7 +11,7 @@ use crate::{Result, invalid, unsupported};
 const RESOURCE: Type = Type::pointer(AddressSpace::BUFFER);
 const LDS: Type = Type::pointer(AddressSpace::LOCAL);
 /// The bit of a policy word that makes an access volatile.
-const VOLATILE_POLICY: u64 = 1 << 31;
+pub(super) const VOLATILE_POLICY: u64 = 1 << 31;
 /// The orderings as LLVM numbers them. An update with less than `monotonic` gets the strongest.
 const ORDERINGS: [&str; 8] = ["seq_cst", "seq_cst", "monotonic", "seq_cst", "acquire", "release", "acq_rel", "seq_cst"];
 
@@ -88,6 +88,11 @@ fn update_named(name: &str) -> Option<&'static str> {
         "csub" | "sub.clamp" => "usub_sat",
         name => field::RMW.values.iter().find(|own| **own == name)?,
     })
+}
+
+/// The fields of an atomic update, from the names of their values.
+fn update_fields(update: &str, order: &str, scope: &str) -> u64 {
+    [field::RMW.named(update), field::ORDER.named(order), field::SCOPE.named(scope)].into_iter().flatten().sum()
 }
 
 impl Parser<'_> {
@@ -247,12 +252,11 @@ impl Parser<'_> {
     ) -> Result<Value> {
         let setting = |index: usize| settings.get(index).map(|&it| self.f.as_constant(it));
         let order = setting(0).flatten().and_then(|number| ORDERINGS.get(number as usize)).unwrap_or(&"seq_cst");
-        let named = [(field::RMW, update), (field::ORDER, order), (field::SCOPE, "agent")];
         let flags = field::COARSE.mask()
             | field::NOT_PRIVATE.mask()
             | field::MAY_FLUSH.mask()
             | field::VOLATILE.of(setting(2).is_some_and(|volatile| volatile != Some(0)).into());
-        let imm = named.iter().filter_map(|(field, name)| field.named(name)).fold(flags, |imm, it| imm | it);
+        let imm = flags | update_fields(update, order, "agent");
         // These are older than the type bf16, too.
         let is_bf16 = update == "fadd" && [ty, self.type_of(operand)] == [Type::I16.with_lanes(2); 2];
         let own = if is_bf16 { Type::BF16.with_lanes(2) } else { ty };
@@ -273,14 +277,8 @@ impl Parser<'_> {
             (self.emit(Op::EQ, Type::I1, &[below, zero], 0), self.emit(Op::CTPOP, Type::I64, &[lanes], 0));
         let count = self.resize(count, 32, Op::ZEXT);
         let share = self.emit(Op::SELECT, Type::I32, &[is_first, count, zero], 0);
-        let named = [(field::RMW, update), (field::ORDER, "monotonic"), (field::SCOPE, "workgroup")];
-        let imm = named.iter().filter_map(|(field, name)| field.named(name)).fold(imm, |imm, it| imm | it);
-        let old = self.emit_checked(
-            Op::ATOMIC,
-            Type::I32,
-            &[address, share],
-            imm | self.place_fields(Op::ATOMIC, address, 2)?,
-        )?;
+        let imm = imm | update_fields(update, "monotonic", "workgroup") | self.place_fields(Op::ATOMIC, address, 2)?;
+        let old = self.emit_checked(Op::ATOMIC, Type::I32, &[address, share], imm)?;
         Ok(self.emit(Op::READFIRSTLANE, Type::I32, &[old], 0))
     }
 

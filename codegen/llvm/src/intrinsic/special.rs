@@ -121,10 +121,8 @@ impl Formula<'_, '_> {
         let is_inline = self.constant(lane).is_some_and(|lane| lane < 64);
         let constraints = if is_inline { "=v,s,n,0" } else { "=v,s,{m0},0" };
         self.by_dwords([x, old], |this, [x, old]| {
-            Some(
-                this.parser.statement("v_writelane_b32 $0, $1, $2", constraints, &[Type::I32], &[x, lane, old]).ok()?
-                    [0],
-            )
+            let text = "v_writelane_b32 $0, $1, $2";
+            Some(this.parser.statement(text, constraints, &[Type::I32], &[x, lane, old]).ok()?[0])
         })
     }
 

@@ -45,12 +45,12 @@ pub(super) enum Meaning {
     Reduce(Op),
     /// A formula for each lane, given the operands and the last result's type. It gives nothing for the wrong number.
     Lanes(fn(&mut Formula, &[Value], Type) -> Option<Leaves>),
+    /// The same for all lanes at once.
+    Whole(fn(&mut Formula, &[Value], Type) -> Option<Leaves>),
     /// The one of these instructions that the types fit.
     Instruction(&'static [Row]),
     /// A load that transposes elements with this name in `:grain`.
     Transpose(&'static str),
-    /// The same for all lanes at once.
-    Whole(fn(&mut Formula, &[Value], Type) -> Option<Leaves>),
     /// A statement of assembly: its text and its constraints.
     Assembly(&'static str, &'static str),
     /// What this function gives, which may take metadata among the arguments.
