@@ -3,8 +3,8 @@
 
 use std::error::Error;
 
-use wavelift::emulator::{Arg, CodeObject, Launch};
 use wavelift::ir::{AddressSpace, Axis, Builder, Module, Type};
+use wavelift::launch::{Arg, Device, Launch};
 use wavelift::{Compiler, Emit, Options};
 
 const WORKGROUP_SIZE: u32 = 64;
@@ -16,11 +16,9 @@ fn collatz(module: &mut Module) -> wavelift::ir::Result<()> {
     b.attributes().max_workgroup_size = WORKGROUP_SIZE;
     let out = b.argument("steps", Type::pointer(AddressSpace::GLOBAL));
     let count = b.argument("count", Type::I32);
-    let [zero, one, three, size] = [0, 1, 3, WORKGROUP_SIZE as i32].map(|value| b.i32(value));
+    let [zero, one, three] = [0, 1, 3].map(|value| b.i32(value));
 
-    let (group, lane) = (b.workgroup_id(Axis::X), b.workitem_id(Axis::X));
-    let first = b.imul(group, size);
-    let index = b.iadd(first, lane);
+    let index = b.global_id(Axis::X);
     let in_range = b.ult(index, count);
     b.if_then(in_range, |b| {
         let start = b.iadd(index, one);
@@ -30,15 +28,15 @@ fn collatz(module: &mut Module) -> wavelift::ir::Result<()> {
             b.ne(n, one)
         };
         b.while_loop(goes_on, |b| {
-            let (n, so_far) = (b.get(number), b.get(steps));
+            let n = b.get(number);
             let (is_odd, tripled, halved) = (b.trunc(Type::I1, n), b.imul(n, three), b.lshr(n, one));
             let grown = b.iadd(tripled, one);
-            let (next, more) = (b.select(is_odd, grown, halved), b.iadd(so_far, one));
+            let next = b.select(is_odd, grown, halved);
             b.set(number, next);
-            b.set(steps, more);
+            b.update(steps, |b, steps| b.iadd(steps, one));
         });
-        let (steps, address) = (b.get(steps), b.element(out, Type::I32, index));
-        b.store(steps, address);
+        let steps = b.get(steps);
+        b.store_element(steps, out, index);
     });
     b.finish()
 }
@@ -52,14 +50,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut module = Module::default();
     collatz(&mut module)?;
     let compiled = Compiler::new(Options::new("gfx942".parse()?)).compile_module(module, Emit::CodeObject)?;
-    println!(
-        "a code object of {} bytes, using {} VGPRs",
-        compiled.bytes.len(),
-        compiled.module.functions[0].resources.vgprs
-    );
+    let report = compiled.kernel("collatz").ok_or("the kernel is missing")?.report;
+    println!("a code object of {} bytes, using {} VGPRs", compiled.bytes.len(), report.vgprs);
 
     let launch = Launch::new("collatz", [COUNT.div_ceil(WORKGROUP_SIZE), 1, 1], [WORKGROUP_SIZE, 1, 1]);
-    let outcome = CodeObject::load(&compiled.bytes)?.run(&launch.arg(Arg::zeros(4 * COUNT as usize)).arg(COUNT))?;
+    let launch = launch.arg(Arg::zeros(4 * COUNT as usize)).arg(COUNT);
+    let outcome = Device::emulator().load(&compiled.bytes)?.run(&launch)?;
     assert_eq!(outcome.buffer(0), Some((1..=COUNT).map(steps_on_the_host).collect()));
     println!("all {COUNT} results on the emulator match the host's");
     Ok(())
