@@ -20,6 +20,7 @@ pub fn fold_expressions(operands: &str) -> String {
         let mut after = rest;
         // A parenthesis after a word holds an argument.
         if !folded.ends_with(is_word)
+            && !ends_in_exponent_sign(&folded)
             && !next.is_whitespace()
             && let Some(value) = binary(&mut after, 0, 0)
         {
@@ -35,6 +36,11 @@ pub fn fold_expressions(operands: &str) -> String {
         }
     }
     folded
+}
+
+/// Whether the digits that follow belong to a float, as in `1e-010`, and so are neither octal nor an expression.
+fn ends_in_exponent_sign(text: &str) -> bool {
+    matches!(text.as_bytes(), [.., b'0'..=b'9' | b'.', b'e' | b'E', b'+' | b'-'])
 }
 
 /// Reads the longest expression whose operators are of `level` or stronger.
@@ -92,4 +98,9 @@ fn unary(text: &mut &str, depth: u32) -> Option<i64> {
     };
     *text = &whole[end..];
     u64::from_str_radix(digits, radix).ok().map(|bits| bits as i64)
+}
+
+#[test]
+fn floats_stay_as_they_are_written() {
+    assert_eq!(fold_expressions("v0, 1e-010, -2.5E+012, 0x1e-010"), "v0, 1e-010, -2.5E+012, 22");
 }
