@@ -92,9 +92,11 @@ impl Formula<'_, '_> {
     /// Whether `base` plus each lane's number is below `end`, with no overflow.
     pub fn active_lanes(&mut self, [base, end]: [Value; 2]) -> Option<[Value; 1]> {
         let room = self.apply(Op::USUB_SAT, [end, base]);
+        // The greatest index is below nothing, so it serves for the lanes whose numbers the type cannot hold.
+        let greatest = self.parser.type_of(room).ones();
         let lanes: Leaves = (0..self.ty.lanes())
             .map(|lane| {
-                let number = self.like(room, lane.into());
+                let number = self.like(room, greatest.min(lane.into()) as f64);
                 self.test(Op::ULT, number, room)
             })
             .collect();
