@@ -105,48 +105,10 @@ impl Parser<'_> {
     ) -> Result<Value> {
         use MemoryIntrinsic::*;
         match (intrinsic, args) {
-            (
-                Buffer { op: Op::BUFFER_LOAD_TO_LDS, imm: own_fields, has_index },
-                &[resource, row, size, ref place @ .., offset, policy],
-            ) => {
-                let (row, imm) = self.row_of_lds([row, size, offset, policy], callee)?;
-                let mut place = Leaves::from_slice(place);
-                let [.., own, _] = &mut place[..] else { return mistyped(callee) };
-                *own = self.emit_checked(Op::IADD, Type::I32, &[*own, offset], 0)?;
-                let [resource, position, scalar_offset] = self.buffer_place(resource, &place, has_index, callee)?;
-                self.emit_checked(
-                    Op::BUFFER_LOAD_TO_LDS,
-                    ty,
-                    &[row, resource, position, scalar_offset],
-                    imm | own_fields,
-                )
+            (Buffer { op: Op::BUFFER_LOAD_TO_LDS, imm, has_index }, _) => {
+                self.buffer_load_to_lds(imm, has_index, ty, args, callee)
             }
-            (Buffer { op, imm, has_index }, &[ref rest @ .., policy]) => {
-                let is_typed = field::CONVERSION.named("typed") == Some(imm);
-                let (rest, format) = rest.split_at(rest.len().saturating_sub(is_typed.into()));
-                let imm = imm
-                    | self.policy(op, policy, callee)?
-                    | self.immediates(op, &[field::DATA_FORMAT], format, callee)?;
-                let Some((data, &[resource, ref place @ ..])) =
-                    rest.len().checked_sub(3 + usize::from(has_index)).map(|count| rest.split_at(count))
-                else {
-                    return mistyped(callee);
-                };
-                let place = self.buffer_place(resource, place, has_index, callee)?;
-                // A format knows only of 16 and 32 bits, and a compare-and-exchange only of integers.
-                let as_taken = |ty: Type| match op {
-                    _ if field::CONVERSION.is_set(imm) && ty.element_bits() > 32 && ty.bits().is_multiple_of(32) => {
-                        Type::I32.with_lanes(ty.dwords())
-                    }
-                    Op::BUFFER_CMPXCHG if ty.is_float() && ty.bits() <= 64 => Type::int(ty.bits()),
-                    _ => ty,
-                };
-                let mut operands: Leaves =
-                    data.iter().map(|&it| self.slice(it, as_taken(self.type_of(it)), 0)).collect();
-                operands.extend(place);
-                let result = self.emit_checked(op, as_taken(ty), &operands, imm)?;
-                Ok(self.slice(result, ty, 0))
-            }
+            (Buffer { op, imm, has_index }, _) => self.buffer_access((op, imm), has_index, ty, args, callee),
             (ScalarBufferLoad, &[resource, offset, policy]) => {
                 let zero = self.f.constant(Type::I32, 0);
                 let place = self.buffer_place(resource, &[offset, zero], false, callee)?;
@@ -154,16 +116,7 @@ impl Parser<'_> {
                 self.emit_checked(Op::BUFFER_LOAD, ty, &place, promises | self.policy(Op::BUFFER_LOAD, policy, callee)?)
             }
             (MakeResource, &[base, stride, size, format]) => {
-                let [base_type, stride_type, size_type, format_type] =
-                    [base, stride, size, format].map(|arg| self.type_of(arg));
-                let fits = base_type.kind() == Kind::Pointer && (base_type.lanes(), base_type.bits()) == (1, 64);
-                if !fits
-                    || (stride_type, format_type) != (Type::I16, Type::I32)
-                    || ![Type::I32, Type::I64].contains(&size_type)
-                {
-                    return mistyped(callee);
-                }
-                let resource = self.buffer_resource(base, stride, size, format);
+                let resource = self.buffer_resource([base, stride, size, format], callee)?;
                 if ty == RESOURCE { Ok(resource) } else { self.emit_checked(Op::SPACE_CAST, ty, &[resource], 0) }
             }
             (LoadToLds(own_fields), &[address, row, size, offset, policy]) => {
@@ -192,6 +145,57 @@ impl Parser<'_> {
             }
             _ => mistyped(callee),
         }
+    }
+
+    fn buffer_load_to_lds(
+        &mut self,
+        imm: u64,
+        has_index: bool,
+        ty: Type,
+        args: &[Value],
+        callee: &Cursor,
+    ) -> Result<Value> {
+        let &[resource, row, size, ref place @ .., offset, policy] = args else { return mistyped(callee) };
+        let (row, row_fields) = self.row_of_lds([row, size, offset, policy], callee)?;
+        let mut place = Leaves::from_slice(place);
+        let [.., own, _] = &mut place[..] else { return mistyped(callee) };
+        *own = self.emit_checked(Op::IADD, Type::I32, &[*own, offset], 0)?;
+        let [resource, position, scalar_offset] = self.buffer_place(resource, &place, has_index, callee)?;
+        self.emit_checked(Op::BUFFER_LOAD_TO_LDS, ty, &[row, resource, position, scalar_offset], imm | row_fields)
+    }
+
+    /// A load, a store or an update.
+    fn buffer_access(
+        &mut self,
+        (op, imm): (Op, u64),
+        has_index: bool,
+        ty: Type,
+        args: &[Value],
+        callee: &Cursor,
+    ) -> Result<Value> {
+        let &[ref rest @ .., policy] = args else { return mistyped(callee) };
+        let is_typed = field::CONVERSION.named("typed") == Some(imm);
+        let (rest, format) = rest.split_at(rest.len().saturating_sub(is_typed.into()));
+        let imm =
+            imm | self.policy(op, policy, callee)? | self.immediates(op, &[field::DATA_FORMAT], format, callee)?;
+        let Some((data, &[resource, ref place @ ..])) =
+            rest.len().checked_sub(3 + usize::from(has_index)).map(|count| rest.split_at(count))
+        else {
+            return mistyped(callee);
+        };
+        let place = self.buffer_place(resource, place, has_index, callee)?;
+        // A format knows only of 16 and 32 bits, and a compare-and-exchange only of integers.
+        let as_taken = |ty: Type| match op {
+            _ if field::CONVERSION.is_set(imm) && ty.element_bits() > 32 && ty.bits().is_multiple_of(32) => {
+                Type::I32.with_lanes(ty.dwords())
+            }
+            Op::BUFFER_CMPXCHG if ty.is_float() && ty.bits() <= 64 => Type::int(ty.bits()),
+            _ => ty,
+        };
+        let mut operands: Leaves = data.iter().map(|&it| self.slice(it, as_taken(self.type_of(it)), 0)).collect();
+        operands.extend(place);
+        let result = self.emit_checked(op, as_taken(ty), &operands, imm)?;
+        Ok(self.slice(result, ty, 0))
     }
 
     /// The resource, which the older intrinsics take as four dwords, the position and the scalar offset.
@@ -283,7 +287,14 @@ impl Parser<'_> {
     }
 
     /// The four words of a resource: a 48-bit base with the stride above it, the size, and the format.
-    fn buffer_resource(&mut self, base: Value, stride: Value, size: Value, format: Value) -> Value {
+    fn buffer_resource(&mut self, [base, stride, size, format]: [Value; 4], callee: &Cursor) -> Result<Value> {
+        let [base_type, stride_type, size_type, format_type] =
+            [base, stride, size, format].map(|arg| self.type_of(arg));
+        let fits = base_type.kind() == Kind::Pointer && (base_type.lanes(), base_type.bits()) == (1, 64);
+        if !fits || (stride_type, format_type) != (Type::I16, Type::I32) || ![Type::I32, Type::I64].contains(&size_type)
+        {
+            return mistyped(callee);
+        }
         let [low, high] = [0, 32].map(|at| self.slice(base, Type::I32, at));
         let (low_half, half_width) = (self.f.constant(Type::I32, 0xffff), self.f.constant(Type::I32, 16));
         let high = self.emit(Op::AND, Type::I32, &[high, low_half], 0);
@@ -291,6 +302,6 @@ impl Parser<'_> {
         let stride = self.emit(Op::SHL, Type::I32, &[stride, half_width], field::NUW.mask());
         let high = self.emit(Op::OR, Type::I32, &[high, stride], field::DISJOINT.mask());
         let size = self.resize(size, 32, Op::ZEXT);
-        self.emit(Op::CONCAT, RESOURCE, &[low, high, size, format], 0)
+        Ok(self.emit(Op::CONCAT, RESOURCE, &[low, high, size, format], 0))
     }
 }
