@@ -1,6 +1,7 @@
 //! Loads, stores and atomics: where each lane's address leads, and what moves.
 
 mod bulk;
+mod scalar;
 
 use std::ops::Range;
 
@@ -15,12 +16,14 @@ use super::lds::Lds;
 use super::race::Accessor;
 use super::registers::{Registers, lanes};
 use super::scratch::Scratch;
-use super::site::{Site, operand, unmodelled};
+use super::site::{operand, unmodelled};
 use crate::error::{Check, Fault};
 use crate::expect::little_endian;
 use crate::memory::{Memory, Place, garbage};
 use crate::resource::Resource;
 use crate::texel::Components;
+
+pub(super) use self::scalar::scalar_load;
 
 const DWORD: usize = 4;
 
@@ -367,32 +370,6 @@ fn check_fills(fills: &[LdsWrite<'_>], bytes: Range<usize>) -> Result<(), Fault>
     let (offset, fill) = (bytes.start, fill.site);
     Err(Check::MissingWait
         .fault(format!("reaches LDS offset {offset} while {fill} may still write it: `vmcnt` is not waited for")))
-}
-
-/// Carries out `s_load` or `s_buffer_load` into `result`.
-pub(super) fn scalar_load(site: &Site, result: Reg, registers: &mut Registers, memory: &Memory) -> Result<(), Fault> {
-    let (inst, [base, scalar_offset, ..]) = (&site.inst, site.inst.uses);
-    let shape = inst.opcode.info().access.ok_or_else(|| unmodelled("this instruction"))?;
-    let (size, coherent) =
-        (usize::from(shape.bytes).min(DWORD), field::SC0.is_set(inst.mods) || field::CACHE_SCOPE.is_set(inst.mods));
-    let offset = field::OFFSET.get(inst.mods).wrapping_add(registers.read(scalar_offset, 0));
-    let is_buffer = matches!(base, Operand::Reg(reg) if reg.dwords > 2);
-    let (resource, base) =
-        (is_buffer.then(|| resource(registers, base, &site.target)).transpose()?, registers.read(base, 0));
-    for (value, step) in registers.scalars_mut(result).iter_mut().zip((0..).step_by(DWORD)) {
-        let offset = offset.wrapping_add(step);
-        let in_buffer = |resource: Resource| resource.for_scalars().address(None, (offset as u32).into(), 0, 1);
-        *value = match resource.map_or(Some(base.wrapping_add(offset)), in_buffer) {
-            Some(address) if !address.is_multiple_of(size as u64) => {
-                return Err(
-                    Check::Access.fault(format!("loads from address {address:#x}, which is not aligned to {size}"))
-                );
-            }
-            Some(address) => extend(memory.read_dword(address, coherent)?, size, shape.signed),
-            None => 0,
-        };
-    }
-    Ok(())
 }
 
 /// The number in the low `size` bytes of `value`.

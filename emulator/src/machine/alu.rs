@@ -32,8 +32,9 @@ pub(super) struct Calls {
 #[derive(Debug)]
 struct Call {
     routine: Rc<Routine>,
-    /// A constant stands for any that it does not read.
     sources: [Origin; STATE + 1],
+    /// From here on, all are 0.
+    count: usize,
     value: Option<Reg>,
     mask: Option<Reg>,
 }
@@ -152,13 +153,15 @@ impl Call {
             let mut results = inst.defs.iter().zip(info.defs);
             results.find(|(_, row)| matches!(row.accepts, Accepts::Mask | Accepts::Vcc) == is_mask)?.0.reg()
         };
-        Self { routine, sources, value: result(false), mask: result(true) }
+        let count =
+            sources.iter().rposition(|source| !matches!(source, Origin::Constant(0))).map_or(0, |last| last + 1);
+        Self { routine, sources, count, value: result(false), mask: result(true) }
     }
 
     #[inline(always)]
     fn fetch<'a>(&self, registers: &'a Registers) -> [Source<'a>; STATE + 1] {
         let mut sources = [Source::Uniform(0); STATE + 1];
-        for (source, origin) in sources.iter_mut().zip(&self.sources) {
+        for (source, origin) in sources.iter_mut().zip(&self.sources).take(self.count) {
             *source = match *origin {
                 Origin::Constant(bits) => Source::Uniform(bits),
                 Origin::Vector(reg) => Source::Rows(registers.rows(reg)),

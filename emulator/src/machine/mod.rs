@@ -26,7 +26,6 @@ mod wave;
 
 use std::fmt;
 
-use multiversion::multiversion;
 use wavelift_isa::{Inst, Target};
 
 use self::alu::Alu;
@@ -220,8 +219,6 @@ impl CodeObject {
     }
 }
 
-/// It is built for each kind of host, with what most instructions go through inlined.
-#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 fn run_workgroup<'a>(
     code: &'a Code<'_>,
     workgroup: [u32; 3],

@@ -25,41 +25,43 @@ pub(super) const OP_SEL_RESULT: usize = 3;
 /// The place of the result among the operands that an index moves.
 const INDEXED_RESULT: u8 = 1 << 3;
 
+/// What every step reads comes first, so that it fills few cache lines.
 #[derive(Debug)]
+#[repr(C)]
 pub(super) struct Site {
-    /// Its address in the code object.
-    pub address: usize,
     /// The address of the instruction behind it.
     pub next: usize,
-    pub inst: Inst,
-    pub info: &'static Info,
-    /// The second half of a VOPD pair.
-    pub partner: Option<Inst>,
-    pub target: Target,
-    pub action: Action,
     pub unit: Unit,
     pub kind: Kind,
-    /// The queues that it joins.
-    pub queues: &'static [Queue],
-    /// The registers of `inst.uses`, then those of the partner, or any that it reads without naming them.
-    pub reads: SmallVec<[Span; 12]>,
-    /// The registers of `inst.defs`, then that of the partner, or any that it writes without naming them.
-    pub writes: SmallVec<[Span; 4]>,
-    /// `reads` and `writes` together.
-    pub touched: Sketch,
-    /// The [`Span::sgpr_bits`] of `reads`, and those of `writes`.
-    pub sgpr_bits: [u128; 2],
-    pub exposure: Exposure,
     /// As [`is_peculiar`] says.
     pub is_peculiar: bool,
-    pub cost: Cost,
-    pub calls: OnceCell<Calls>,
     /// Whether it shifts its result into a part of its VGPR.
     pub writes_part: bool,
     /// The registers that a store goes on reading after it has issued.
     pub wide_store_data: Span,
     /// By [`File`], one more than the highest register that it names.
     pub extent: [u16; 3],
+    pub cost: Cost,
+    /// The queues that it joins.
+    pub queues: &'static [Queue],
+    pub info: &'static Info,
+    /// `reads` and `writes` together.
+    pub touched: Sketch,
+    pub exposure: Exposure,
+    pub action: Action,
+    pub calls: OnceCell<Calls>,
+    /// The [`Span::sgpr_bits`] of `reads`, and those of `writes`.
+    pub sgpr_bits: [u128; 2],
+    pub inst: Inst,
+    /// Its address in the code object.
+    pub address: usize,
+    /// The second half of a VOPD pair.
+    pub partner: Option<Inst>,
+    pub target: Target,
+    /// The registers of `inst.uses`, then those of the partner, or any that it reads without naming them.
+    pub reads: SmallVec<[Span; 12]>,
+    /// The registers of `inst.defs`, then that of the partner, or any that it writes without naming them.
+    pub writes: SmallVec<[Span; 4]>,
     /// The same place with other registers, in a list of all that an index has made of it.
     indexed: OnceCell<Box<Site>>,
 }

@@ -126,6 +126,18 @@ fn waves_that_share_a_dword_of_lds_but_no_byte_do_not_race() {
 }
 
 #[test]
+fn each_lane_of_a_flat_access_chooses_its_aperture_before_the_offset() {
+    let body = |below| {
+        format!(
+            "v_mov_b32_e32 v3, 0x10000; v_sub_co_u32_e32 v2, vcc, {below}, v1; s_nop 1; \
+             v_subbrev_co_u32_e32 v3, vcc, 0, v3, vcc; flat_load_dword v4, v[2:3] offset:16"
+        )
+    };
+    passes(&body(252));
+    stops(&body(248), Check::Access, "lane 63");
+}
+
+#[test]
 fn a_flag_in_lds_orders_waves_without_a_barrier() {
     let body = "v_mov_b32_e32 v3, 0; ds_write_b32 v3, v3; s_waitcnt lgkmcnt(0); s_barrier; v_readfirstlane_b32 s6, v0; \
                 s_cmp_eq_u32 s6, 0; s_cbranch_scc1 2; ds_write_b32 v3, v0; ds_read_b32 v2, v3; s_waitcnt lgkmcnt(0); \

@@ -43,7 +43,8 @@ fn check_decoded(inst: &Inst, target: &Target) -> Result<(), InstError> {
 }
 
 pub(super) fn first_word(code: &[u8]) -> u128 {
-    code.iter().take(size_of::<u128>()).rev().fold(0, |word, &byte| word << 8 | u128::from(byte))
+    let short = || code.iter().rev().fold(0, |word, &byte| word << 8 | u128::from(byte));
+    code.first_chunk().map_or_else(short, |&bytes| u128::from_le_bytes(bytes))
 }
 
 /// The opcodes that have the number in `word` on some processor.

@@ -227,10 +227,11 @@ impl Word for Recorded<'_> {
             FloatOp::Equal | FloatOp::Less => 1,
             _ => format.width(),
         };
-        let is_native = matches!(
-            op,
-            FloatOp::Add | FloatOp::Mul | FloatOp::Fma | FloatOp::Equal | FloatOp::Less | FloatOp::Round(_)
-        );
+        let is_native = match op {
+            FloatOp::Add | FloatOp::Mul | FloatOp::Fma | FloatOp::Equal | FloatOp::Less | FloatOp::Round(_) => true,
+            FloatOp::FromInt(_) => operands[0].width == format.width(),
+            _ => false,
+        };
         match format {
             Format::F32 if is_native => {
                 let step = Step::Single(op, padded(operands, |word| recorder.slot(word.dwords[0])));

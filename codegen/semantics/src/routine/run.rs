@@ -1,4 +1,4 @@
-//! Runs the steps of a routine. Everything here is inlined into one function, which is built for each kind of host.
+//! Runs the steps of a routine. The loops are inlined into functions that are built for each kind of host.
 
 use multiversion::multiversion;
 
@@ -10,7 +10,7 @@ use crate::wave::LANES;
 use crate::{Binary, Bits, FloatOp, Format, Rounding, Word};
 
 /// Fills a row for each step, and gives the flag.
-#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+fma"))]
+#[inline(always)]
 pub(super) fn run(routine: &Routine, sources: &[Source<'_>; STATE + 1], rows: &mut [AlignedRow]) -> Option<u64> {
     match routine.lanes {
         1 => run_lanes::<1>(routine, sources, rows),
@@ -54,6 +54,8 @@ macro_rules! with_float {
             FloatOp::Fma => $each::<N>($($argument,)* |a, b, c| bits(of(a).mul_add(of(b), of(c)))),
             FloatOp::Equal => $each::<N>($($argument,)* |a, b, _| (of(a) == of(b)).into()),
             FloatOp::Less => $each::<N>($($argument,)* |a, b, _| (of(a) < of(b)).into()),
+            FloatOp::FromInt(Unsigned) => $each::<N>($($argument,)* |a, _, _| bits(a as $float)),
+            FloatOp::FromInt(Signed) => $each::<N>($($argument,)* |a, _, _| bits(a.cast_signed() as $float)),
             FloatOp::Round(Rounding::Down) => $each::<N>($($argument,)* |a, _, _| bits(of(a).floor())),
             FloatOp::Round(Rounding::Up) => $each::<N>($($argument,)* |a, _, _| bits(of(a).ceil())),
             FloatOp::Round(Rounding::TowardZero) => $each::<N>($($argument,)* |a, _, _| bits(of(a).trunc())),
@@ -63,7 +65,7 @@ macro_rules! with_float {
     }};
 }
 
-#[inline(always)]
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 fn run_lanes<const N: usize>(
     routine: &Routine,
     sources: &[Source<'_>; STATE + 1],
@@ -73,7 +75,6 @@ fn run_lanes<const N: usize>(
     while let Some(step) = routine.steps.get(index) {
         let (earlier, later) = rows.split_at_mut(index);
         let row = |slot: Slot| &earlier[usize::from(slot)].0;
-        let pair = |[low, high]: [Slot; 2]| [row(low), row(high)];
         let own = &mut later[0].0;
         index += 1;
         match *step {
@@ -98,13 +99,9 @@ fn run_lanes<const N: usize>(
                 narrow::<N>(own, [row(a); 3], |a, _, _| ((a << (32 - width)) as i32 >> (32 - width)) as u32);
             }
             Step::Narrow(op, [a, b]) => with_binary!(op, u32, narrow(own, [row(a), row(b), row(b)])),
-            Step::Wide(op, [a, b]) => with_binary!(op, u64, wide(later, [pair(a), pair(b), pair(b)])),
             Step::Select([a, b, c]) => narrow::<N>(own, [row(a), row(b), row(c)], |a, b, c| if a != 0 { b } else { c }),
             Step::Single(op, [a, b, c]) => with_float!(op, f32, Format::F32, narrow(own, [row(a), row(b), row(c)])),
-            Step::Double(op, [a, b, c]) => with_float!(op, f64, Format::F64, wide(later, [pair(a), pair(b), pair(c)])),
-            Step::Other(primitive, width, [a, b, c]) => {
-                other::<N>(primitive, width.into(), later, [pair(a), pair(b), pair(c)]);
-            }
+            Step::Wide(..) | Step::Double(..) | Step::Other(..) => run_wide::<N>(step, earlier, later),
             Step::High => {}
             Step::Is(a, bits) => narrow::<N>(own, [row(a); 3], |a, _, _| (a == bits).into()),
             Step::Skip { test, end } if row(test)[..N].iter().fold(0, |any, bit| any | bit) == 0 => index = end.into(),
@@ -114,6 +111,20 @@ fn run_lanes<const N: usize>(
     let flags = &rows[usize::from(routine.flag?.dwords[0])].0[..N];
     let half = |flags: &[u32]| (0..).zip(flags).fold(0, |mask, (lane, flag): (u32, _)| mask | flag << lane);
     Some(u64::from(half(&flags[..N.min(32)])) | u64::from(half(&flags[N.min(32)..])) << 32)
+}
+
+/// Apart from the other steps, whose loop then needs little room on the stack.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+fma"))]
+fn run_wide<const N: usize>(step: &Step, earlier: &[AlignedRow], own: &mut [AlignedRow]) {
+    let pair = |[low, high]: [Slot; 2]| [&earlier[usize::from(low)].0, &earlier[usize::from(high)].0];
+    match *step {
+        Step::Wide(op, [a, b]) => with_binary!(op, u64, wide(own, [pair(a), pair(b), pair(b)])),
+        Step::Double(op, [a, b, c]) => with_float!(op, f64, Format::F64, wide(own, [pair(a), pair(b), pair(c)])),
+        Step::Other(primitive, width, [a, b, c]) => {
+            other::<N>(primitive, width.into(), own, [pair(a), pair(b), pair(c)])
+        }
+        _ => unreachable!("{step:?} fills one row"),
+    }
 }
 
 /// Computes every lane before it writes any, which spares the loop a test of whether its rows overlap.
