@@ -95,8 +95,9 @@ fn write_stream(bytes: &[u8]) -> io::Result<()> {
 
 /// A new file is written in place, which spares it a rename that can cost as much as compiling a small kernel.
 fn write_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let Ok(old) = fs::symlink_metadata(path) else {
-        return File::create_new(path)?.write_all(bytes).inspect_err(|_| drop(fs::remove_file(path)));
+    let old = match File::create_new(path) {
+        Ok(mut file) => return file.write_all(bytes).inspect_err(|_| drop(fs::remove_file(path))),
+        Err(error) => fs::symlink_metadata(path).map_err(|_| error)?,
     };
     if old.is_symlink() && path.is_file() {
         return write_file(&fs::canonicalize(path)?, bytes);

@@ -1,4 +1,4 @@
-//! Needs instructions on physical registers. Leaves them in their shortest encodings, with every wait and every wait
+//! Needs instructions on physical registers. Leaves them in their final encodings, with every wait and every wait
 //! state that the hardware does not supply itself. Branches still name blocks.
 //!
 //! What is in flight at each instruction is found by one forward dataflow over the graph that the branches describe.
@@ -21,11 +21,17 @@ mod shrink;
 mod waits;
 
 use wavelift_ir::{Function, Result, Stage};
-use wavelift_isa::{Dual, Feature, Inst, Opcode, Operand, Setting, Target, field::SIMM};
+use wavelift_isa::{ByOpcode, Dual, Feature, Inst, Opcode, Operand, Setting, Target, field::SIMM};
 
 use self::errata::{Cure, Errata};
 use self::hard_clause::HardClause;
-use self::{clause::Clause, counters::Counters, delays::Delays, hazards::Hazards, waits::Counts};
+use self::{
+    clause::Clause,
+    counters::Counters,
+    delays::Delays,
+    hazards::{Cast, Hazards},
+    waits::Counts,
+};
 
 /// The most wait states that one `s_nop` stands for.
 const LONGEST_NOP: u8 = 8;
@@ -40,6 +46,7 @@ pub struct Finisher {
     /// What goes after the last instruction of a shader that runs on into its epilogue.
     last_fix: Option<Fix>,
     state: State,
+    casts: ByOpcode<Cast>,
     code: Vec<Inst>,
 }
 
@@ -66,8 +73,8 @@ struct Fix {
 }
 
 impl Finisher {
-    /// Takes `f` from the allocate stage to the finish stage. With `optimise` it also pairs instructions, forms clauses
-    /// and announces stalls, where the processor has those.
+    /// Takes `f` from the allocate stage to the finish stage. With `optimise` it also shortens instructions, and pairs
+    /// them, forms clauses and announces stalls where the processor has those.
     pub fn run(&mut self, f: &mut Function, target: &Target, optimise: bool) -> Result<()> {
         if f.stage != Stage::Allocate {
             return Err(f.loc.error("only a kernel at the allocate stage can be finished"));
@@ -76,7 +83,8 @@ impl Finisher {
             shift::avoid_last_vgpr(f, target, &mut self.code);
         }
         graphics::surround(f, target, &mut self.code);
-        f.code.iter_mut().for_each(|inst| shrink::shrink(inst, target));
+        let shrunk = f.code.iter_mut().filter(|inst| optimise || shrink::is_needed(inst));
+        shrunk.for_each(|inst| shrink::shrink(inst, target));
         if optimise && target.has(Feature::HasDualIssue) && target.has(Feature::Wavefrontsize32) {
             pairs::pair(f, target);
         }
@@ -92,6 +100,7 @@ impl Finisher {
 
     fn find_fixes(&mut self, f: &Function, target: &Target) -> Result<()> {
         let blocks = f.blocks.len();
+        self.casts.set_target(target);
         self.fixes.clear();
         self.last_fix = None;
         self.fixes.resize(f.code.len(), Fix::NONE);
@@ -114,7 +123,7 @@ impl Finisher {
                 let (mut follows_wait, mut falls_through) = (false, true);
                 for index in data.code.start as usize..data.code.end as usize {
                     let inst = &f.code[index];
-                    self.state.step(inst, follows_wait, target, &mut self.fixes[index]);
+                    self.state.step(inst, follows_wait, &mut self.casts, target, &mut self.fixes[index]);
                     follows_wait = Counts::is_request(inst) && (follows_wait || self.fixes[index].wait != Counts::NONE);
                     falls_through &= !matches!(inst.opcode, Opcode::SBranch | Opcode::SEndpgm | Opcode::SSetpcB64);
                     if let Operand::Label(label) = inst.uses[0] {
@@ -271,7 +280,7 @@ impl State {
 
     /// A request for a wait becomes a fix with no instruction after it. Adjacent waits merge into one wait state.
     #[inline]
-    fn step(&mut self, inst: &Inst, follows_wait: bool, target: &Target, fix: &mut Fix) {
+    fn step(&mut self, inst: &Inst, follows_wait: bool, casts: &mut ByOpcode<Cast>, target: &Target, fix: &mut Fix) {
         *fix = Fix { wait: self.counters.step(inst, target), ..Fix::NONE };
         if fix.wait != Counts::NONE && !follows_wait {
             self.hazards.advance(1);
@@ -279,7 +288,8 @@ impl State {
         if target.has(Feature::HasInterlocks) {
             fix.cure = self.errata.step(inst, target);
         } else if !Counts::is_request(inst) {
-            fix.wait_states = self.hazards.step(inst, target);
+            let cast = casts.get(inst.opcode, inst.form, || Cast::of(inst.opcode, inst.form, target));
+            fix.wait_states = self.hazards.step(inst, cast, target);
         }
         if matches!(inst.opcode, Opcode::SSwappcB64 | Opcode::SSetpcB64) {
             self.leave(inst, fix, target);

@@ -97,7 +97,7 @@ impl Allocator {
         wishes: Wishes,
     ) -> Result<SpillSpace> {
         let mut has_scratch = f.resources.scratch_bytes > 0 || f.resources.calls;
-        self.description.build(f, target, has_scratch)?;
+        self.description.build(f, target, has_scratch, self.allocator.effort)?;
         let mut budget = Budget::new(f, target, options, &self.description, wishes);
         loop {
             self.allocate(f, Bank::Scalar, &budget.scalar_machine(), options)?;
@@ -119,7 +119,7 @@ impl Allocator {
                 // Setting up scratch takes launch registers, which moves the others.
                 Outcome::Fits(space) if space.spills_to_scratch() && sets_up_scratch => {
                     has_scratch = true;
-                    self.description.build(f, target, has_scratch)?;
+                    self.description.build(f, target, has_scratch, self.allocator.effort)?;
                 }
                 Outcome::Fits(space) => return Ok(space),
                 Outcome::TryAgain => {}

@@ -73,6 +73,7 @@ impl Prepare {
         target: &Target,
         optimise: bool,
     ) -> Result<()> {
+        mem::swap(cfg, &mut self.editor.cfg);
         // A refusal may leave edits behind that the next function must not see.
         self.run_passes(f, globals, target, optimise).inspect_err(|_| self.editor = edit::Editor::default())?;
         mem::swap(cfg, &mut self.editor.cfg);

@@ -75,8 +75,25 @@ impl Counters {
     }
 
     /// Gives the wait that `inst` needs or requests, and moves past both.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self, inst: &Inst, target: &Target) -> Counts {
+        // Vector arithmetic counts nothing, and waits only for registers.
+        let (unit, is_exporting) = (inst.opcode.info().unit, self.busy >> Counter::Export as u8 & 1 != 0);
+        if unit.is_vector_alu() && !is_exporting && !self.may_meet(inst) {
+            self.low_half = None;
+            return Counts::NONE;
+        }
+        self.step_in_full(inst, target)
+    }
+
+    /// Whether `inst` may touch a register that is awaited.
+    #[inline(always)]
+    fn may_meet(&self, inst: &Inst) -> bool {
+        self.awaited != 0 && (summary(&inst.defs) | summary(&inst.uses) | Reg::VCC.summary()) & self.awaited != 0
+    }
+
+    #[inline(never)]
+    fn step_in_full(&mut self, inst: &Inst, target: &Target) -> Counts {
         let mut wait = Counts::NONE;
         if self.busy != 0 {
             let is_control = inst.opcode.info().unit == Unit::Control;
@@ -105,8 +122,7 @@ impl Counters {
     fn needed(&self, inst: &Inst, target: &Target) -> Counts {
         let info = inst.opcode.info();
         let mut wait = Counts::NONE;
-        let may_meet = || (summary(&inst.defs) | summary(&inst.uses) | Reg::VCC.summary()) & self.awaited != 0;
-        if self.awaited != 0 && may_meet() {
+        if self.awaited != 0 {
             self.wait_for_registers(inst, target, &mut wait);
         }
         if self.busy >> Counter::Export as u8 & 1 != 0 {

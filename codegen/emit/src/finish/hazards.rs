@@ -9,6 +9,7 @@ mod roles;
 use wavelift_isa::field::SIMM;
 use wavelift_isa::{Feature, Inst, Opcode, Reg, Target, Unit};
 
+pub use self::roles::Cast;
 use self::roles::*;
 use super::matrix::{self, Access};
 
@@ -194,13 +195,13 @@ impl Hazards {
     }
 
     /// Gives the wait states that must go before `inst`, and moves past both.
-    #[inline]
-    pub fn step(&mut self, inst: &Inst, target: &Target) -> u8 {
+    #[inline(never)]
+    pub fn step(&mut self, inst: &Inst, cast: &Cast, target: &Target) -> u8 {
         let (mut needed, old, opcode) = (0, self.recent.len(), inst.opcode);
         let passes = if opcode.info().unit == Unit::Matrix { target.passes(opcode, inst.mods) } else { 0 };
-        touches(
+        cast.touches(
             inst,
-            target,
+            self.awaited | EARLIER,
             #[inline(always)]
             |reg, roles| {
                 if roles & self.awaited != 0 {

@@ -3,6 +3,12 @@
 use wavelift_isa::Opcode::{self, *};
 use wavelift_isa::{Form, Inst, Operand, Target, Unit, field::SIMM};
 
+/// Whether an instruction may have a literal for which only a short form has room.
+#[inline]
+pub fn is_needed(inst: &Inst) -> bool {
+    inst.opcode == VFmaF32
+}
+
 /// Replaces an instruction by a shorter one that does the same, if there is one.
 #[inline]
 pub fn shrink(inst: &mut Inst, target: &Target) {

@@ -9,7 +9,7 @@ use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 use wavelift_ir::{Block, Edge, Function, Loc, Op, Result, Value, ValueList, field};
 use wavelift_isa::{Accepts, File, Form, MOST_USES, Reg, Target};
-use wavelift_regalloc::{self as regalloc, Class, Hint, Inst, Operand, Tuple};
+use wavelift_regalloc::{self as regalloc, Class, Effort, Hint, Inst, Operand, Tuple};
 
 use super::assembly::Allocatable;
 use super::constraints::{Constraints, bank_of};
@@ -70,10 +70,13 @@ pub struct Description {
     /// The registers of each value, and of each instruction's second result.
     tuples: SecondaryMap<Value, [Tuple; 2]>,
     constraints: Constraints,
+    /// Whether the allocator has any use for hints and recipes.
+    gives_hints: bool,
 }
 
 impl Description {
-    pub fn build(&mut self, f: &Function, target: &Target, has_scratch: bool) -> Result<()> {
+    pub fn build(&mut self, f: &Function, target: &Target, has_scratch: bool, effort: Effort) -> Result<()> {
+        self.gives_hints = effort != Effort::Fast;
         self.launch.plan(f, target, has_scratch);
         self.banks.0.iter_mut().for_each(regalloc::Function::clear);
         self.steps.clear();

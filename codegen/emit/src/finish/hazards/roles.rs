@@ -1,7 +1,9 @@
 //! The roles that an instruction gives to the registers that it touches.
 
 use wavelift_isa::field::{DST_SEL, DST_UNUSED, OP_SEL, OP_SEL_HI};
-use wavelift_isa::{Accepts, File, Form, Format, Inst, Opcode, Operand, OperandInfo, Reg, Slot, Target, Unit};
+use wavelift_isa::{
+    Accepts, File, Form, Format, Inst, MOST_USES, Opcode, Operand, OperandInfo, Reg, Slot, Target, Unit,
+};
 
 use crate::finish::matrix::Pipe;
 
@@ -57,78 +59,104 @@ pub const MEMORY: Roles = 1 << 31;
 /// Stands for the whole wave, in a hazard that concerns no register.
 const WAVE: Reg = Reg { file: File::Scalar, index: u8::MAX, dwords: 1 };
 
-/// Visits each register of `inst`, named or not, with its roles.
-#[inline]
-pub fn touches(inst: &Inst, target: &Target, mut visit: impl FnMut(Reg, Roles)) {
-    use Opcode::*;
-    const PRESERVE: u64 = 2;
-    let info = inst.opcode.info();
-    let of_wave = match inst.opcode {
-        SSetregB32 | SSetregImm32B32 => SETREG | SETREG_OR_GETREG,
-        SGetregB32 => SETREG_OR_GETREG,
-        VFmaF64 | VFmacF64 => FMA_F64,
-        _ if matches!(info.unit, Unit::Vmem | Unit::Lds) => MEMORY,
-        opcode => when(info.unit == Unit::Matrix && Pipe::of(opcode, target) == Some(Pipe::Dgemm), DGEMM),
-    };
-    if of_wave != 0 {
-        visit(WAVE, of_wave);
-    }
-    if info.reads_m0 || inst.defs[0] == Operand::Reg(Reg::M0) {
-        visit(Reg::M0, if info.reads_m0 { MESSAGE_READS } else { SALU_WRITES_M0 });
-    }
-    if matches!(info.unit, Unit::Salu | Unit::Control | Unit::Smem) {
-        return;
-    }
-    let (is_valu, is_transcendental) = (info.unit.is_vector_alu(), info.unit == Unit::Transcendental);
-    let is_lane = matches!(inst.opcode, VReadlaneB32 | VReadfirstlaneB32 | VWritelaneB32);
-    let (is_matrix, swaps_lanes) =
-        (info.unit == Unit::Matrix, matches!(inst.opcode, VPermlane16SwapB32 | VPermlane32SwapB32));
-    // SDWA may keep some bits of its destination, and DPP some lanes, and so they read it.
-    let preserves = inst.form == Form::Sdwa && DST_UNUSED.get(inst.mods) == PRESERVE;
-    let dpp = when(inst.form == Form::Dpp || info.format == Format::Dpp, DPP_READS);
-    let vmem = when(info.unit == Unit::Vmem, VMEM_READS);
-    let reads = vmem
-        | when(is_valu, VALU_READS)
-        | when(is_valu && !is_transcendental, PLAIN_VALU_READS)
-        | when(!is_matrix, if is_valu { OUTSIDE_MATRIX_READS } else { MEMORY_READS });
-    let operand_roles = |reg: Reg, row: &OperandInfo| {
-        let is_accumulator = row.tied || row.accepts == Accepts::VgprOrAgprOrInline;
-        reads
-            | when(is_matrix, if is_accumulator { MATRIX_READS_ACCUMULATOR } else { MATRIX_READS_FACTOR })
-            | when(swaps_lanes, LANE_SWAP_READS)
-            | when(reg.file != File::Scalar, dpp | when(is_lane && row.slot == Slot::Src0, LANE_READS))
-            | when(is_lane && row.slot == Slot::Src1, SELECTS_LANE)
-            | when(vmem != 0 && reg.dwords > 2 && matches!(row.slot, Slot::Data | Slot::Dst), WIDE_STORE_READS)
-            | when(matches!(row.slot, Slot::Src2 | Slot::Dst), CHAINS)
-    };
-    for (&operand, row) in inst.uses.iter().zip(info.uses) {
-        match operand {
-            _ if row.accepts == Accepts::Vcc => visit(Reg::VCC, reads | DIV_FMAS_READS_VCC),
-            Operand::Reg(reg) => visit(reg, operand_roles(reg, row)),
-            _ => {}
+/// The roles that all instructions of one opcode and form give.
+pub struct Cast {
+    wave: Roles,
+    exec: Roles,
+    uses: [Roles; MOST_USES],
+    /// Those of a result in vector registers, and the further ones if it keeps some of their bits.
+    result: Roles,
+    kept: Roles,
+    /// Whether the registers that it names take no part in any hazard.
+    is_scalar: bool,
+}
+
+impl Cast {
+    pub fn of(opcode: Opcode, form: Form, target: &Target) -> Self {
+        use Opcode::*;
+        let info = opcode.info();
+        let wave = match opcode {
+            SSetregB32 | SSetregImm32B32 => SETREG | SETREG_OR_GETREG,
+            SGetregB32 => SETREG_OR_GETREG,
+            VFmaF64 | VFmacF64 => FMA_F64,
+            _ if matches!(info.unit, Unit::Vmem | Unit::Lds) => MEMORY,
+            _ => when(Pipe::of(opcode, target) == Some(Pipe::Dgemm), DGEMM),
+        };
+        let (is_valu, is_transcendental) = (info.unit.is_vector_alu(), info.unit == Unit::Transcendental);
+        let is_lane = matches!(opcode, VReadlaneB32 | VReadfirstlaneB32 | VWritelaneB32);
+        let (is_matrix, swaps_lanes) =
+            (info.unit == Unit::Matrix, matches!(opcode, VPermlane16SwapB32 | VPermlane32SwapB32));
+        let dpp = when(form == Form::Dpp || info.format == Format::Dpp, DPP_READS);
+        let vmem = when(info.unit == Unit::Vmem, VMEM_READS);
+        let reads = vmem
+            | when(is_valu, VALU_READS)
+            | when(is_valu && !is_transcendental, PLAIN_VALU_READS)
+            | when(!is_matrix, if is_valu { OUTSIDE_MATRIX_READS } else { MEMORY_READS });
+        let operand = |row: &OperandInfo| {
+            let is_accumulator = row.tied || row.accepts == Accepts::VgprOrAgprOrInline;
+            let named = dpp
+                | when(is_matrix, if is_accumulator { MATRIX_READS_ACCUMULATOR } else { MATRIX_READS_FACTOR })
+                | when(swaps_lanes, LANE_SWAP_READS)
+                | when(is_lane && row.slot == Slot::Src0, LANE_READS)
+                | when(is_lane && row.slot == Slot::Src1, SELECTS_LANE)
+                | when(vmem != 0 && matches!(row.slot, Slot::Data | Slot::Dst), WIDE_STORE_READS)
+                | when(matches!(row.slot, Slot::Src2 | Slot::Dst), CHAINS);
+            reads | if row.accepts == Accepts::Vcc { DIV_FMAS_READS_VCC } else { named }
+        };
+        // DPP keeps some lanes of its destination, and so reads it.
+        let computed = VALU_WRITES_VGPR
+            | CHAINS
+            | when(is_transcendental, TRANSCENDENTAL_WRITES)
+            | if is_matrix { MATRIX_WRITES } else { OUTSIDE_MATRIX_WRITES | PLAIN_VALU_WRITES }
+            | when(info.name.starts_with("v_dot"), DOT_WRITES)
+            | when(dpp != 0, reads | dpp);
+        Self {
+            wave,
+            exec: dpp | vmem | when(is_lane || swaps_lanes, LANE_READS_EXEC) | when(is_matrix, MATRIX_READS_FACTOR),
+            uses: std::array::from_fn(|index| info.uses.get(index).map_or(0, operand)),
+            result: WRITES_VGPR | if is_valu { computed } else { OUTSIDE_MATRIX_WRITES },
+            kept: reads,
+            is_scalar: matches!(info.unit, Unit::Salu | Unit::Control | Unit::Smem),
         }
     }
-    if let roles @ 1.. =
-        dpp | vmem | when(is_lane || swaps_lanes, LANE_READS_EXEC) | when(is_matrix, MATRIX_READS_FACTOR)
-    {
-        visit(Reg::EXEC, roles);
-    }
-    if info.writes_exec {
-        visit(Reg::EXEC, VALU_WRITES_SGPR);
-    }
-    for def in inst.defs {
-        match def {
-            Operand::Reg(reg) if reg.file == File::Scalar => visit(reg, VALU_WRITES_SGPR),
-            Operand::Reg(reg) if is_valu => {
-                let special = when(is_transcendental, TRANSCENDENTAL_WRITES)
-                    | if is_matrix { MATRIX_WRITES } else { OUTSIDE_MATRIX_WRITES | PLAIN_VALU_WRITES }
-                    | when(writes_part(inst), WRITES_PART)
-                    | when(info.name.starts_with("v_dot"), DOT_WRITES)
-                    | when(preserves || dpp != 0, reads | dpp);
-                visit(reg, WRITES_VGPR | VALU_WRITES_VGPR | CHAINS | special);
+
+    /// Visits each register of `inst`, named or not, with its roles. It may leave out one that has none of `wanted`.
+    #[inline(always)]
+    pub fn touches(&self, inst: &Inst, wanted: Roles, mut visit: impl FnMut(Reg, Roles)) {
+        const PRESERVE: u64 = 2;
+        let info = inst.opcode.info();
+        if self.wave & wanted != 0 {
+            visit(WAVE, self.wave);
+        }
+        if info.reads_m0 || inst.defs[0] == Operand::Reg(Reg::M0) {
+            visit(Reg::M0, if info.reads_m0 { MESSAGE_READS } else { SALU_WRITES_M0 });
+        }
+        if self.is_scalar {
+            return;
+        }
+        if self.uses.iter().fold(0, |all, roles| all | roles) & wanted != 0 {
+            for (&operand, roles) in inst.uses.iter().zip(self.uses).take(info.uses.len()) {
+                let reg = if roles & DIV_FMAS_READS_VCC != 0 { Some(Reg::VCC) } else { operand.reg() };
+                if let Some(reg) = reg {
+                    let lacked = when(reg.file == File::Scalar, DPP_READS | LANE_READS)
+                        | when(reg.dwords <= 2, WIDE_STORE_READS);
+                    visit(reg, roles & !lacked);
+                }
             }
-            Operand::Reg(reg) => visit(reg, WRITES_VGPR | OUTSIDE_MATRIX_WRITES),
-            _ => {}
+        }
+        if self.exec & wanted != 0 {
+            visit(Reg::EXEC, self.exec);
+        }
+        if info.writes_exec {
+            visit(Reg::EXEC, VALU_WRITES_SGPR);
+        }
+        let mut result = self.result;
+        if result & VALU_WRITES_VGPR != 0 {
+            let preserves = inst.form == Form::Sdwa && DST_UNUSED.get(inst.mods) == PRESERVE;
+            result |= when(writes_part(inst), WRITES_PART) | when(preserves, self.kept);
+        }
+        for reg in inst.defs.iter().filter_map(|def| def.reg()) {
+            visit(reg, if reg.file == File::Scalar { VALU_WRITES_SGPR } else { result });
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use wavelift_ir::{Function, Result, Type, Value};
 use wavelift_isa::{Accepts, Format, Info, MOST_USES, Opcode, OperandInfo, Unit};
-use wavelift_regalloc::{Class, Operand, Tie, Tuple};
+use wavelift_regalloc::{Class, Hint, Operand, Tie, Tuple};
 
 use super::{Bank, Description, Placed, Step, halves, place};
 use crate::allocate::constraints::{accepts, bank_of, home_bank, is_repeatable, needs_registers};
@@ -60,7 +60,11 @@ impl Description {
             let Some(width) = own.map(|own| self.constraints.own_width(&own)) else { continue };
             let bank = home_bank(row.accepts);
             let class = self.constraints.class(bank, accepts(row, form), width);
-            let hint = self.constraints.hint(f, insts, index, info, row, &step.uses[2]);
+            let hint = if self.gives_hints {
+                self.constraints.hint(f, insts, index, info, row, &step.uses[2])
+            } else {
+                Hint::None
+            };
             self.begin_once(bank, starts);
             let (operand, tuple) = match row.early_clobber || self.constraints.overlap_is_faulty(opcode) {
                 true => self.banks[bank].write_early(width, class, hint),
@@ -77,7 +81,7 @@ impl Description {
         {
             self.banks[result.bank].set_constant(self.tuples[node][0], &halves(bits));
             step.is_constant = true;
-        } else if is_repeatable(opcode, f.nodes[node].imm) && step.defs[0].is_some() {
+        } else if self.gives_hints && is_repeatable(opcode, f.nodes[node].imm) && step.defs[0].is_some() {
             let mut variable = (0..args.len()).filter(|&position| f.as_constant(args[position]).is_none());
             if let (Some(base), None) = (variable.next(), variable.next())
                 && step.uses[base].is_some_and(|placed| placed.bank == Bank::Vector)
