@@ -25,7 +25,7 @@ use crate::select::may_go;
 use crate::{OptLevel, Options};
 
 pub(crate) use node::with_operands;
-pub use node::{Node, Operands};
+pub use node::{Many, Node, Operands};
 
 /// The most rules that may be building their results, one within another.
 const DEPTH_LIMIT: u32 = 100;

@@ -5,12 +5,12 @@ use smallvec::SmallVec;
 use wavelift_ir::{Kind, Op, Type, Value, field};
 use wavelift_isa::Info;
 
-use crate::egraph::{EGraph, Node};
+use crate::egraph::{EGraph, Many, Node};
 use crate::graph::Graph;
 
 impl EGraph {
     /// Puts a last operand in M0 if the instruction reads that, and adds `off` for those that its modifiers leave out.
-    pub fn complete_operands(&mut self, info: &Info, args: &mut SmallVec<[Value; 4]>, imm: u64) {
+    pub fn complete_operands(&mut self, info: &Info, args: &mut Many, imm: u64) {
         let count = info.uses.iter().filter(|row| info.sized(row, imm).is_some()).count();
         if info.reads_m0 && args.len() == count + 1 && args.iter().all(|&arg| self.op(arg) != Op::OFF) {
             self.add_machine(Op::SET_M0, &args[count..], 0);

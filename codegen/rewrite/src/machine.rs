@@ -1,11 +1,10 @@
 //! What happens as a machine node enters the e-graph: its operands are selected, `fold` runs, and the operands are
 //! brought to where the instruction can read them.
 
-use smallvec::SmallVec;
 use wavelift_ir::{Kind, Op, Traits, Type, Value, field};
 use wavelift_isa::{Accepts, Form, Opcode, OperandInfo, ValueKind, field as modifier};
 
-use crate::egraph::{EGraph, Node, Operands, with_operands};
+use crate::egraph::{EGraph, Many, Node, Operands, with_operands};
 use crate::graph::Graph;
 use crate::operands::Modifiers;
 use crate::rules;
@@ -25,7 +24,7 @@ impl EGraph {
         args.as_mut().iter_mut().for_each(|arg| *arg = self.select(*arg));
         let info = opcode.info();
         if info.intrinsic && (info.reads_m0 || args.as_ref().len() < info.uses.len()) {
-            let mut complete = SmallVec::from_slice(args.as_ref());
+            let mut complete = Many::from_slice(args.as_ref());
             self.complete_operands(info, &mut complete, imm);
             return self.complete_instruction(opcode, complete, imm);
         }
@@ -170,7 +169,7 @@ impl EGraph {
     /// An instruction that generic IR names, with its results in one tuple.
     pub fn select_intrinsic(&mut self, value: Value) -> Value {
         let Node { op, ty, imm, .. } = self.nodes[value];
-        let mut args = SmallVec::<[Value; 4]>::from_slice(self.args(value));
+        let mut args = Many::from_slice(self.args(value));
         for (arg, row) in args.iter_mut().zip(op.intrinsic().map_or(&[][..], |info| info.uses)) {
             let is_float = self.ty(*arg).is_float() && self.ty(*arg).lanes() == 1 && row.kind.is_float();
             *arg = match row.kind {
@@ -194,7 +193,7 @@ impl EGraph {
     /// Builds an imported machine node again, so that `fold` sees it.
     pub fn refold(&mut self, value: Value) -> Value {
         let Node { op, ty, imm, pinned, .. } = self.nodes[value];
-        let mut built = self.add_machine(op, &SmallVec::<[Value; 4]>::from_slice(self.args(value)), imm);
+        let mut built = self.add_machine(op, &Many::from_slice(self.args(value)), imm);
         if pinned && !self.nodes[built].pinned {
             built = self.pseudo(Op::PIN, [built], 0);
         }

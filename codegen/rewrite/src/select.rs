@@ -88,7 +88,9 @@ impl Selector {
                     }
                 } else {
                     with_operands!(graph.args(value), |args| {
-                        args.chunk_by(Value::eq).for_each(|repeats| used(graph, repeats[0]))
+                        for index in (0..args.len()).filter(|&index| index == 0 || args[index] != args[index - 1]) {
+                            used(graph, args[index]);
+                        }
                     });
                 }
                 next = self.work.pop();

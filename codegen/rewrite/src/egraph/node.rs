@@ -30,6 +30,9 @@ impl Args {
     }
 }
 
+/// A copy of any number of operands.
+pub type Many = smallvec::SmallVec<[Value; 16]>;
+
 /// A copy of some operands, as [`with_operands`] makes it.
 pub trait Operands: AsRef<[Value]> + AsMut<[Value]> {}
 
@@ -43,7 +46,7 @@ macro_rules! with_operands {
             [a] => with_operands!(let $args = [a], $body),
             [a, b] => with_operands!(let $args = [a, b], $body),
             [a, b, c] => with_operands!(let $args = [a, b, c], $body),
-            ref others => with_operands!(let $args = smallvec::SmallVec::<[Value; 4]>::from_slice(others), $body),
+            ref others => with_operands!(let $args = $crate::egraph::Many::from_slice(others), $body),
         }
     };
     (let $args:pat_param = $copy:expr, $body:expr) => {{
