@@ -225,6 +225,11 @@ impl Type {
         matches!(self.kind(), Kind::Float | Kind::BrainFloat)
     }
 
+    /// Whether it was made with more bits or lanes than [`Self::LIMIT`].
+    pub const fn is_past_limit(self) -> bool {
+        self.bits() == 0 && self.0 != Self::VOID.0
+    }
+
     /// Whether a value of generic IR may have it.
     pub fn is_generic(self) -> bool {
         let is_element = match self.kind() {

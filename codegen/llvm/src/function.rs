@@ -353,8 +353,8 @@ impl<'a> Parser<'a> {
     /// The integer that each part of a leaf is, which starts a dword of its own. Elements of 16 bits stay packed.
     fn unit(&self, ty: Type) -> Result<Type> {
         match ty.element_bits() {
-            _ if ty.bits() > Type::LIMIT - 31 && ty.element_bits() < 32 => {
-                unsupported(self.loc, format_args!("passing or returning {ty}"))
+            bits if (if bits < 32 { ty.bits() } else { bits }) > Type::LIMIT - 31 => {
+                invalid(self.loc, format!("in whole dwords, {ty} is over the limit of {} bits", Type::LIMIT))
             }
             16 => Ok(Type::int(ty.bits())),
             bits => Ok(Type::int(bits)),

@@ -29,6 +29,9 @@ impl EGraph {
 
     #[inline(never)]
     fn enter(&mut self, op: Op, ty: Type, mut args: impl Operands, imm: u64) -> Value {
+        if ty.is_past_limit() {
+            return self.refuse_width(op);
+        }
         let is_effect = op.is(Traits::EFFECT);
         if let [a, b] | [a, b, _] = args.as_mut()
             && op.is(Traits::COMMUTATIVE)
@@ -57,6 +60,13 @@ impl EGraph {
         class
     }
 
+    /// Nothing has a type of no bits, which would otherwise be folded to 0.
+    #[cold]
+    fn refuse_width(&mut self, op: Op) -> Value {
+        let what = format!("the limit of {} bits in an integer, or lanes in a vector", Type::LIMIT);
+        self.refuse(format!("rewriting this needs a `{}` that passes {what}", op.name()), Type::I32)
+    }
+
     /// A constant, which is the same in generic and machine IR.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         match self.recent_constants.slot(ty, bits).expand() {
@@ -67,6 +77,9 @@ impl EGraph {
 
     #[inline(never)]
     fn any_constant(&mut self, ty: Type, bits: u64) -> Value {
+        if ty.is_past_limit() {
+            return self.refuse_width(Op::CONST);
+        }
         let value = self.find_or_claim(Op::CONST, ty, &[], bits).unwrap_or_else(|| {
             let (known, chosen) =
                 (Known { maybe: bits, constant: true, divergent: false }, self.nodes.next_key().into());
