@@ -93,6 +93,23 @@ impl Prepare {
                 "the kernel is for waves of {wanted} and the target has {given}; on RDNA, pass --mattr=+wavefrontsize{wanted}"
             )));
         }
+        self.lower_memory(f, globals, target)?;
+        self.shape_control(f, target, optimise);
+        self.mark_divergence(f, target, optimise);
+        if f.attributes.is_callable {
+            arguments::add_return_address(f);
+        }
+        f.stage = Stage::Prepare;
+        Ok(())
+    }
+
+    /// Leaves a reducible function of plain branches, whose pointers are integers.
+    fn lower_memory(
+        &mut self,
+        f: &mut Function,
+        globals: &PrimaryMap<Global, GlobalData>,
+        target: &Target,
+    ) -> Result<()> {
         let Self { editor, pointers, .. } = self;
         if f.attributes.denormal_modes.is_some() {
             expand::run(f, expand::denormals::is_wanted, expand::denormals::expand);
@@ -119,11 +136,15 @@ impl Prepare {
         editor.commit(f);
         self.arguments.lower(f, target);
         erase::run(f);
+        Ok(())
+    }
+
+    fn shape_control(&mut self, f: &mut Function, target: &Target, optimise: bool) {
         if optimise && f.blocks.len() > 1 {
-            flatten::run(f, editor);
+            flatten::run(f, &mut self.editor);
             self.optimise_loops(f, target);
         }
-        let Self { editor, pointers, .. } = self;
+        let editor = &mut self.editor;
         if optimise && expand::run(f, bypass::is_wanted, bypass::expand) {
             editor.cfg.compute(f);
         }
@@ -137,11 +158,16 @@ impl Prepare {
         {
             editor.cfg.compute(f);
         }
+    }
 
+    /// Orders the blocks and finds what diverges, with the expansions that depend on it.
+    fn mark_divergence(&mut self, f: &mut Function, target: &Target, optimise: bool) {
+        let Self { editor, pointers, .. } = self;
         // A helper lane must not act for the others.
-        let is_graphics = f.attributes.shader.is_some() || f.attributes.graphics_convention;
-        let mut combines =
-            optimise && pointers.has_atomics && !is_graphics && f.nodes.values().any(combine::is_candidate);
+        let mut combines = optimise
+            && pointers.has_atomics
+            && !f.attributes.is_graphics()
+            && f.nodes.values().any(combine::is_candidate);
         // Each of the two expansions happens at most once.
         loop {
             self.canonical.run(f, editor);
@@ -160,11 +186,6 @@ impl Prepare {
             editor.cfg.compute(f);
         }
         self.closer.run(f, &self.uniformity.pending, editor);
-        if f.attributes.is_callable {
-            arguments::add_return_address(f);
-        }
-        f.stage = Stage::Prepare;
-        Ok(())
     }
 
     fn optimise_loops(&mut self, f: &mut Function, target: &Target) {
