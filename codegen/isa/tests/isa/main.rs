@@ -6,7 +6,7 @@ mod samples;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use wavelift_isa::{Dual, Feature, Inst, InstError, Setting, Target, decode, encode};
+use wavelift_isa::{Dual, Encoded, Encoder, Feature, Inst, InstError, Operand, Setting, Target, decode, encode};
 
 fn gfx942() -> Target {
     Target::parse("gfx942").unwrap()
@@ -50,6 +50,29 @@ fn samples_survive_bytes_and_text_and_no_bit_is_ignored() {
             }
         }
     }
+}
+
+#[test]
+fn the_encoder_with_shortcuts_agrees_with_the_general_one() {
+    let (mut encoder, mut refused) = (Encoder::default(), 0);
+    for target in targets().filter(|target| LAYOUTS.contains(&target.name())) {
+        let mut encode = encoder.on(&target);
+        for (index, sample) in samples::all(&target).into_iter().enumerate().step_by(3) {
+            // Also with one operand at or near an end of its kind, which is often illegal.
+            let (mut changed, number) =
+                (sample, [0, 1, 2, 3, 64, 65, 99, 100, 101, 104, 105, 127, 128, 252, 254, 255][index / 7 % 16]);
+            match changed.defs.iter_mut().chain(&mut changed.uses).nth(index % 7) {
+                Some(Operand::Reg(reg)) => reg.index = number,
+                Some(Operand::Const(bits)) => *bits = number.into(),
+                _ => {}
+            }
+            for inst in [sample, changed] {
+                assert_eq!(encode(&inst), Encoded::new(&inst, &target), "{target}: {inst:?}");
+            }
+            refused += usize::from(encode(&changed).is_err());
+        }
+    }
+    assert!(refused > 1000, "{refused}");
 }
 
 #[test]
