@@ -62,7 +62,7 @@ pub struct BlockData {
     pub code: Range<u32>,
 }
 
-/// A kernel.
+/// A kernel, a shader, or a function that they call.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
     /// Its symbol.

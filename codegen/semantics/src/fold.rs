@@ -30,8 +30,7 @@ pub fn fold(op: Op, ty: Type, imm: u64, args: &[(Type, u64)], mode: FloatMode) -
     }
     // The approximation here is within the hardware's error, but need not have its bits. A reciprocal is the exception
     // that LLVM makes too, where the hardware is within one unit in the last place.
-    let is_approximate =
-        matches!(op, Op::HW_RSQ | Op::HW_SQRT | Op::HW_EXP2 | Op::HW_LOG2 | Op::HW_SIN | Op::HW_COS | Op::HW_FDOT2);
+    let is_approximate = matches!(op, Op::HW_RSQ | Op::HW_SQRT | Op::HW_EXP2 | Op::HW_LOG2 | Op::HW_SIN | Op::HW_COS);
     if (is_approximate || op == Op::HW_RCP && ty == Type::F64) && !field::AFN.is_set(imm) {
         return None;
     }

@@ -50,7 +50,6 @@ struct Arena {
     /// Operands come before their users.
     nodes: PrimaryMap<Id, Node>,
     ids: HashMap<Node, Id>,
-    choices: Vec<(Choice, Id)>,
     usual_choices: Vec<Choice>,
 }
 
@@ -102,12 +101,6 @@ impl Smt {
         self.arena.borrow_mut().usual_choices = choices.to_vec();
     }
 
-    /// The variables made for choices since the last call.
-    pub fn take_choices(&self) -> Vec<(Choice, Term<'_>)> {
-        let choices = std::mem::take(&mut self.arena.borrow_mut().choices);
-        choices.into_iter().map(|(choice, id)| (choice, self.term(id))).collect()
-    }
-
     fn term(&self, id: Id) -> Term<'_> {
         Term { smt: self, id, width: self.arena.borrow().nodes[id].width }
     }
@@ -143,12 +136,7 @@ impl<'a> Domain for &'a Smt {
     }
 
     fn choose(&self, choice: Choice, usual: Term<'a>) -> Term<'a> {
-        if self.arena.borrow().usual_choices.contains(&choice) {
-            return usual;
-        }
-        let variable = self.variable(usual.width);
-        self.arena.borrow_mut().choices.push((choice, variable.id));
-        variable
+        if self.arena.borrow().usual_choices.contains(&choice) { usual } else { self.variable(usual.width) }
     }
 }
 

@@ -134,7 +134,6 @@ fn fits_widths(f: &Function, node: &Node, args: &[Value]) -> bool {
         Op::BSWAP => own.element_bits().is_multiple_of(16),
         Op::FEXPONENT => own.element() == Type::I32,
         Op::HW_TRIG_PREOP => own == Type::F64,
-        Op::HW_FDOT2 => own == Type::F32,
         Op::HW_PACK_TOWARD_ZERO => arg(0) == Type::F32,
         Op::APERTURE => {
             matches!(AddressSpace(field::SPACE.get(node.imm) as u8), AddressSpace::LOCAL | AddressSpace::PRIVATE)

@@ -19,10 +19,10 @@ pub(super) fn lane<D: Domain>(
     operands: [&D::Word; 3],
 ) -> Option<Lane<D::Word>> {
     let &Operation { op, ty, imm, mode } = operation;
-    let [&a, &b, &c] = operands;
+    let [&a, &b, _] = operands;
     let floats = |ty| Some(Floats::new(Format::of(ty)?, mode));
     let sign = if matches!(op, Op::SITOFP | Op::FPTOSI) { Signed } else { Unsigned };
-    let from = if matches!(op, Op::SITOFP | Op::UITOFP | Op::HW_FDOT2) { floats(ty)? } else { floats(source)? };
+    let from = if matches!(op, Op::SITOFP | Op::UITOFP) { floats(ty)? } else { floats(source)? };
     match op {
         Op::FNEG => return Some(Lane::defined(from.format.negate(a))),
         Op::FABS => return Some(Lane::defined(from.format.abs(a))),
@@ -31,9 +31,6 @@ pub(super) fn lane<D: Domain>(
         Op::FCLASS => return Some(Lane::defined(is_in_class(from.format, a, b))),
         Op::HW_TRIG_PREOP => return Some(Lane::defined(segment_of_two_over_pi(from, a, b))),
         Op::FEXPONENT => return Some(Lane::defined(split(from, a).1)),
-        Op::HW_FDOT2 => {
-            return Some(Lane::defined(any_nan(domain, from.format, floats(Type::F16)?.dot(from, a, b, c))));
-        }
         Op::HW_PACK_TOWARD_ZERO => {
             let halves = floats(Type::F16)?;
             let half = |single| any_nan(domain, Format::F16, from.convert_toward_zero(halves, single));
