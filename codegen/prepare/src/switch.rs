@@ -78,7 +78,9 @@ impl Switch {
                 self.branch(f, block, condition, [case.edge, otherwise]);
             }
             _ => {
-                let (low, high) = cases.split_at(cases.len() / 2);
+                // Whole chains need the fewest tests in all, and a divergent switch may run them all.
+                let step = if cases.len() > 2 * LONGEST_CHAIN { LONGEST_CHAIN } else { 1 };
+                let (low, high) = cases.split_at((cases.len() + step - 1) / (2 * step) * step);
                 let condition = self.with_constant(f, block, Op::ULT, self.selector, high[0].first);
                 let edges = [self.subtree(f, low), self.subtree(f, high)];
                 self.branch(f, block, condition, edges);

@@ -62,6 +62,12 @@ impl Placer {
         self.choose_blocks(graph, selector, cfg, f);
         f.nodes.clear();
         f.lists.clear();
+        // Taken in order, the constants of a large graph miss the cache less than at their first uses.
+        for value in (0..selector.first_output).map(Value::new) {
+            if self.placements[value].block.is_some() && graph.op(value) == Op::CONST {
+                self.operand(graph, f, value);
+            }
+        }
         for block in f.blocks.keys() {
             let params = selector.params(block).iter().map(|&param| self.write(graph, f, param));
             let params: SmallVec<[Value; 8]> = params.collect();
