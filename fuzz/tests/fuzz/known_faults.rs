@@ -143,3 +143,15 @@ fn twice_the_branches_or_twice_the_block_give_twice_the_code() {
         assert!(sizes.windows(2).all(|pair| pair[1] * 10 < pair[0] * 21), "{sizes:?}");
     }
 }
+
+/// Only gfx900 has a short form of this instruction, which is the one that has room for a literal.
+#[test]
+fn a_literal_gets_the_short_form_that_only_one_processor_has() {
+    let body = "%x = uitofp i32 %id to float
+        %y = call float @llvm.amdgcn.fmul.legacy(float %x, float 15.0)
+        store float %y, ptr addrspace(1) %own";
+    for processor in ["gfx900", "gfx90a", "gfx1100"] {
+        let compiled = compile(&kernel_text("", body), Options { level: OptLevel::O0, ..options(processor) });
+        assert_eq!(run(&compiled, &launch(4, 0))[3], 45f32.to_bits(), "{processor}");
+    }
+}

@@ -14,7 +14,8 @@ pub struct Constraints {
     aligns_vectors: bool,
     replays: bool,
     mask_dwords: u16,
-    has_long_literals: bool,
+    /// The target, if only its short forms have room for a literal.
+    short_literals: Option<Target>,
     has_mad_erratum: bool,
 }
 
@@ -24,7 +25,7 @@ impl Constraints {
             aligns_vectors: target.has(Feature::HasAlignedVgprTuples),
             replays: target.xnack != Setting::Off,
             mask_dwords: target.mask_dwords().into(),
-            has_long_literals: target.has(Feature::HasVop3Literals),
+            short_literals: (!target.has(Feature::HasVop3Literals)).then_some(*target),
             has_mad_erratum: target.has(Feature::HasMadIntraForwardBug),
         }
     }
@@ -58,7 +59,7 @@ impl Constraints {
         addend: &Option<Placed>,
     ) -> Hint {
         let node = &f.nodes[insts[index]];
-        let same_unit = |other: &Value| f.nodes[*other].op.opcode().is_some_and(|other| other.info().unit == info.unit);
+        let same_unit = |other: &Value| f.nodes[*other].op.info().is_some_and(|other| other.unit == info.unit);
         match info.unit {
             // The short encodings write and read their masks in VCC.
             Unit::Valu if result.accepts == Accepts::Mask && info.has_form(Form::Short) => Hint::Briefly(VCC),
@@ -83,15 +84,16 @@ impl Constraints {
         }
     }
 
-    /// On GFX9 only the short form has room for a literal.
+    /// The short form if the instruction has no other, or needs it for a literal.
     #[inline]
     pub fn form(&self, f: &Function, opcode: Opcode, args: &[Value]) -> Form {
         let is_literal = |(&arg, operand): (&Value, &OperandInfo)| {
             operand.slot == Slot::Src0 && f.as_constant(arg).is_some_and(|bits| !operand.is_inline(bits))
         };
         let info = opcode.info();
-        let needs_short = || info.short_only || !self.has_long_literals && args.iter().zip(info.uses).any(is_literal);
-        if info.has_form(Form::Short) && needs_short() { Form::Short } else { Form::Full }
+        let needs_short =
+            |target: &Target| args.iter().zip(info.uses).any(is_literal) && target.has_form(opcode, Form::Short);
+        if info.short_only || self.short_literals.as_ref().is_some_and(needs_short) { Form::Short } else { Form::Full }
     }
 
     /// Whether the hardware goes wrong if a result overlaps a source.
