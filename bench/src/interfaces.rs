@@ -30,7 +30,10 @@ pub fn report(runs: u32) -> Result<()> {
         println!("{name:54}{:8.1}", times[times.len() / 2].as_secs_f64() * 1e6);
     };
     let mut time = |name, work: &dyn Fn(&mut Compiler) -> wavelift::Result<()>| -> Result<()> {
-        let once = |_| Ok::<_, wavelift::Error>((Instant::now(), work(&mut compiler)?).0.elapsed());
+        let once = |_| {
+            let start = Instant::now();
+            work(&mut compiler).map(|()| start.elapsed())
+        };
         show(name, &mut (0..runs).map(once).collect::<wavelift::Result<Vec<_>>>()?.into_iter());
         Ok(())
     };
@@ -90,8 +93,8 @@ fn many_kernels(module: &Module) -> Module {
     Module { functions: (0..MANY).map(copy).collect(), ..module.clone() }
 }
 
-/// Instructions a second, as the geometric mean over the kernels. No kernel looks at z, so `copies` of its grid
-/// along that axis repeat its work.
+/// Instructions a second, as the geometric mean over the kernels. No kernel looks at its workgroup's z, so `copies` of
+/// its grid along that axis repeat its work.
 fn emulator_speed(compiler: &mut Compiler, copies: u32, runs: u32) -> Result<f64> {
     let speed = |kernel: &Kernel| {
         let code = CodeObject::load(&compiler.compile(&kernel.text, Emit::CodeObject)?.bytes)?;

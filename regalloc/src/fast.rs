@@ -325,7 +325,7 @@ impl Walk<'_> {
         for ((_, param), (_, arg)) in f.operands_of(head).zip(f.operands_of(self.now)) {
             let width = param.tuple.width();
             let is_done_with = |register| self.free.contains(register) || self.end(self.holder(register)) < head;
-            let inherited = self.register(f.dwords(arg.tuple)[0]).filter(|&first| {
+            let inherited = self.register(arg.first).filter(|&first| {
                 param.class.admits(first, width)
                     && (self.machine.usable - taken).contains_run(first, width)
                     && (first..first + width).all(is_done_with)

@@ -131,7 +131,7 @@ impl Files {
                     continue;
                 }
                 for (_, data) in f.operands_of(inst).filter(|(_, data)| data.role != Role::TiedWrite) {
-                    let opinions = self.of(f, bundles, data);
+                    let opinions = self.of(bundles, data);
                     let tally = if data.class.end > FILE_SIZE { &mut opinions.accept } else { &mut opinions.refuse };
                     tally.add(depth, data.tuple.width().into());
                 }
@@ -145,15 +145,15 @@ impl Files {
         // Operands that share a file go together or not at all.
         for inst in f.insts.keys() {
             let sharing = f.operands_of(inst).filter(|(_, data)| data.shares_file);
-            if sharing.clone().any(|(_, data)| !self.of(f, bundles, data).is_free()) {
-                sharing.for_each(|(_, data)| self.of(f, bundles, data).accept = Tally::default());
+            if sharing.clone().any(|(_, data)| !self.of(bundles, data).is_free()) {
+                sharing.for_each(|(_, data)| self.of(bundles, data).accept = Tally::default());
             }
         }
     }
 
     #[inline]
-    fn of(&mut self, f: &Function, bundles: &Bundles, operand: &OperandData) -> &mut Opinions {
-        &mut self.opinions[bundles.index_of(f.dwords(operand.tuple)[0])]
+    fn of(&mut self, bundles: &Bundles, operand: &OperandData) -> &mut Opinions {
+        &mut self.opinions[bundles.index_of(operand.first)]
     }
 
     /// About how many registers the bundles of each file need at once.

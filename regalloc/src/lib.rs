@@ -31,7 +31,7 @@ pub enum Effort {
     /// Few moves, few registers and well-chosen spills.
     #[default]
     Thorough,
-    /// The least time. It ignores hints, tiers and [`Preference`], and may miss an [`Error::Undefined`].
+    /// The least time. It ignores hints, recipes, tiers and [`Preference`], and may miss an [`Error::Undefined`].
     Fast,
 }
 

@@ -80,15 +80,22 @@ impl<T> Index<Register> for PerRegister<T> {
 
     #[inline]
     fn index(&self, register: Register) -> &T {
-        &self.0[usize::from(register) % REGISTERS]
+        &self.0[place(register)]
     }
 }
 
 impl<T> IndexMut<Register> for PerRegister<T> {
     #[inline]
     fn index_mut(&mut self, register: Register) -> &mut T {
-        &mut self.0[usize::from(register) % REGISTERS]
+        &mut self.0[place(register)]
     }
+}
+
+/// The remainder spares a check of the bounds.
+#[inline(always)]
+fn place(register: Register) -> usize {
+    debug_assert!(usize::from(register) < REGISTERS);
+    usize::from(register) % REGISTERS
 }
 
 /// A set of registers.

@@ -194,7 +194,7 @@ impl Token {
     }
 }
 
-/// The value of decimal digits, if it fits.
+/// The value of decimal digits, if there are at most nine.
 #[inline]
 pub fn number(digits: &[u8]) -> Option<u32> {
     leading_number(digits).map(|(number, _)| number)

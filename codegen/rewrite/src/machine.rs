@@ -78,7 +78,7 @@ impl EGraph {
                 let Node { op, ty, imm, .. } = self.nodes[args[0]];
                 return with_operands!(self.args(args[0]), |args| self.pinned_node(op, ty, &args, imm));
             }
-            Op::SECOND => match self.op(args[0]).opcode().and_then(|opcode| opcode.info().defs.get(1)) {
+            Op::SECOND => match self.op(args[0]).info().and_then(|info| info.defs.get(1)) {
                 Some(second) => result_type(second),
                 None => return self.refuse(format!("`{}` has no second result", self.op(args[0]).name()), Type::MASK),
             },
@@ -150,7 +150,7 @@ impl EGraph {
 
     /// A node of a function that is machine IR already. Source modifiers become operands, as patterns expect them.
     pub fn import_machine(&mut self, op: Op, ty: Type, args: &mut [Value], mut imm: u64) -> Value {
-        let uses = op.opcode().map_or(&[][..], |opcode| opcode.info().uses);
+        let uses = op.info().map_or(&[][..], |info| info.uses);
         if op.fields().contains(&modifier::ABS) {
             for (index, (arg, operand)) in args.iter_mut().zip(uses).enumerate() {
                 *arg = self.wrap(*arg, Modifiers::of(imm, index), operand, |graph, op, ty, args, imm| {

@@ -4,7 +4,8 @@
 //! node with any other promise matches no pattern. No equality drops an operand, so all members of a class depend on
 //! the same pinned values, and any of them may stand where one did.
 //!
-//! A function is taken a window at a time. Each round copies the classes to the flat e-graph, runs the generated matchers there, and brings back what they made.
+//! A function is taken a window at a time. Each round copies the classes to the flat e-graph, runs the generated
+//! matchers there, and brings back what they made.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use egg::{Analysis, DidMerge, Id, Language};

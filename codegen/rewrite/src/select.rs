@@ -286,10 +286,12 @@ impl EGraph {
         let named =
             |field: &field::Field| Some(format!(" :{} {}", field.name, field.values.get(field.get(imm) as usize)?));
         let fields: String = op.fields().iter().filter_map(named).collect();
-        let is_too_wide = |&value: &Value| self.ty(value).element_bits().next_power_of_two() > Type::LIMIT;
-        let limit =
-            self.args(value).iter().chain([&value]).any(is_too_wide).then_some("it passes the limit of 2,048 bits");
-        let reason = limit.or_else(|| rules::reason(rules::unsupported(self, value)?)).unwrap_or("no rule lowers it");
+        let widest = 1 << Type::LIMIT.ilog2();
+        let is_too_wide = self.args(value).iter().chain([&value]).any(|&it| self.ty(it).element_bits() > widest);
+        let reason = match rules::unsupported(self, value).and_then(rules::reason) {
+            _ if is_too_wide => &format!("it passes the limit of {widest} bits"),
+            reason => reason.unwrap_or("no rule lowers it"),
+        };
         let message = format!("`{} {ty}{fields}` of ({}) is not supported: {reason}", op.name(), operands.join(", "));
         self.refuse(message, Type::vgprs(ty.dwords().max(1)))
     }

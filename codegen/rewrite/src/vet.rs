@@ -46,7 +46,7 @@ pub fn is_well_typed(op: Op, ty: Type, operands: &[Type], imm: u64) -> bool {
 pub fn machine_node(graph: &EGraph, replaced: Option<Value>, op: Op, args: &[Value], imm: u64) -> Objection<()> {
     require(replaced.is_none(), || format!("builds `{op:?}` before selection"))?;
     require(op != Op::EITHER && !op.is(Traits::TERMINATOR), || format!("builds `{op:?}`, which is the engine's own"))?;
-    let first = || graph.op(args[0]).opcode().map(|opcode| opcode.info());
+    let first = || graph.op(args[0]).info();
     let has_value = |&arg: &Value| graph.ty(arg) != Type::VOID || op.opcode().is_some() && graph.op(arg) == Op::OFF;
     let fits = match op {
         Op::SPLIT => {
@@ -100,7 +100,7 @@ pub fn result(graph: &EGraph, rules: &Rules, rule: RuleId, arguments: &[Datum], 
     require(fits, || format!("gives {generic}{new} for {}", graph.show(from, 0)))?;
     if term == "fold" {
         let extras = |node| {
-            let info = graph.op(node).opcode().map(|opcode| opcode.info());
+            let info = graph.op(node).info();
             info.map_or([false; 3], |info| [info.writes_scc, info.defs.len() > 1, info.effect])
         };
         let keeps = extras(from).into_iter().zip(extras(to)).all(|(had, has)| has || !had);

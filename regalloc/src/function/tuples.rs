@@ -123,7 +123,7 @@ impl Function {
     /// aligned, and clear of the other results of its instruction.
     fn leaves_room(&self, value: Value, offset: u16, width: u16) -> bool {
         let results = self.operands_of(self.values[value].def).map(|(_, data)| data).filter(|data| !data.role.reads());
-        let is_own = |data: &&OperandData| self.dwords(data.tuple)[0] == value;
+        let is_own = |data: &&OperandData| data.first == value;
         results.clone().find(is_own).and_then(|own| own.class.start.checked_sub(offset)).is_some_and(|start| {
             let is_clear = |other: &OperandData| other.class.end <= start || start + width <= other.class.start;
             start % width.next_power_of_two().min(4) == 0 && results.filter(|data| !is_own(data)).all(is_clear)

@@ -83,9 +83,7 @@ fn fits_pseudo(f: &Function, value: Value) -> Option<bool> {
     let same_bank = |part: &Value| {
         in_registers(own) && in_registers(ty(part)) && (ty(part).kind() == Kind::Vgpr) == (own.kind() == Kind::Vgpr)
     };
-    let producer = || {
-        args.first().filter(|_| args.len() == 1).and_then(|arg| f.nodes[*arg].op.opcode()).map(|opcode| opcode.info())
-    };
+    let producer = || args.first().filter(|_| args.len() == 1).and_then(|arg| f.nodes[*arg].op.info());
     Some(match node.op {
         Op::CONST | Op::UNDEF | Op::EXEC | Op::OFF | Op::SHARED_BASE | Op::PRIVATE_BASE => args.is_empty(),
         Op::PARAM | Op::INPUT => args.is_empty() && in_registers(own),
@@ -143,10 +141,7 @@ fn check_order(f: &Function, block: Block) -> Result<()> {
                 instruction = Some(value);
             }
         }
-        if node.ty == Type::SCC
-            || node.op.clobbers_scc()
-            || node.op.opcode().is_some_and(|opcode| opcode.info().writes_scc)
-        {
+        if node.ty == Type::SCC || node.op.clobbers_scc() || node.op.info().is_some_and(|info| info.writes_scc) {
             scc = Some(value);
         }
     }

@@ -25,8 +25,7 @@ pub fn narrow_masks(f: &mut Function) -> Result<()> {
         if node.ty.kind() == Kind::Mask {
             f.nodes[value].ty = node.ty.with_element_bits(32);
         }
-        let is_wide =
-            node.op.opcode().is_some_and(|opcode| opcode.info().defs.first().is_some_and(|def| def.dwords == 2));
+        let is_wide = node.op.info().is_some_and(|info| info.defs.first().is_some_and(|def| def.dwords == 2));
         if !is_wide || !matches!(node.ty.kind(), Kind::Mask | Kind::Exec) {
             continue;
         }

@@ -195,7 +195,7 @@ fn reads_in_place(f: &Function, user: Value, position: usize) -> bool {
 /// Whether it matters to `inst`, or to the moves that the allocator may put around it, what EXEC holds.
 fn depends_on_exec(f: &Function, inst: Value) -> bool {
     let node = &f.nodes[inst];
-    let Some(info) = node.op.opcode().map(|opcode| opcode.info()) else {
+    let Some(info) = node.op.info() else {
         return match node.op {
             Op::COLLECT => node.ty.kind() == Kind::Vgpr,
             op => !matches!(op, Op::SPLIT | Op::SECOND | Op::SCC | Op::SET_M0) && !op.is_input(),

@@ -113,7 +113,7 @@ impl Groups {
 
 fn kind(f: &Function, units: &Units, unit: u32) -> Option<u64> {
     let writes = matches!(units[unit].role, Role::Store(_));
-    Some(match f.nodes[units.first_inst(unit)].op.opcode()?.info().unit {
+    Some(match f.nodes[units.first_inst(unit)].op.info()?.unit {
         Unit::Valu => VECTOR,
         Unit::Salu => SCALAR,
         Unit::Matrix => MATRIX,

@@ -111,7 +111,7 @@ impl Packing {
         let Node { op, imm, .. } = f.nodes[inst];
         let row = PACKED.iter().find(|row| row.0 == op && imm & !NEG.mask() == 0)?;
         let mut sources = [Source::Free; 3];
-        for ((source, &arg), operand) in sources.iter_mut().zip(f.args(inst)).zip(row.1.opcode()?.info().uses) {
+        for ((source, &arg), operand) in sources.iter_mut().zip(f.args(inst)).zip(row.1.info()?.uses) {
             *source = match (place(f, arg), f.as_constant(arg)) {
                 (Some((tuple, dword)), _) => Source::Pair(tuple, dword & !1),
                 (_, Some(bits)) if !operand.is_inline(bits) => return None,

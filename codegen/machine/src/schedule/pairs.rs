@@ -43,11 +43,9 @@ pub struct Pairs {
 
 impl Pairs {
     pub fn run(&mut self, f: &mut Function, target: &Target) {
-        let is_possible =
-            |row: &(Op, _)| row.0.opcode().is_some_and(|opcode| target.loads_halves(opcode.info().format));
+        let is_possible = |row: &(Op, _)| row.0.info().is_some_and(|info| target.loads_halves(info.format));
         let halved = &HALVED.into_iter().filter(is_possible).collect::<SmallVec<[_; HALVED.len()]>>();
-        let is_wanted =
-            |op: Op| PAIRED.iter().any(|row| row.0 == op) || HALVED.iter().any(|row| row.0 == op && is_possible(row));
+        let is_wanted = |op: Op| PAIRED.iter().any(|row| row.0 == op) || halved.iter().any(|row| row.0 == op);
         self.uses.clear();
         for block in f.blocks.keys() {
             if f.insts(block).iter().filter(|&&inst| is_wanted(f.nodes[inst].op)).nth(1).is_some() {
@@ -151,5 +149,5 @@ impl Pairs {
 }
 
 fn access(op: Op) -> Access {
-    op.opcode().and_then(|opcode| opcode.info().access).expect("it is an access")
+    op.info().and_then(|info| info.access).expect("it is an access")
 }

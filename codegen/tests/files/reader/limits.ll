@@ -75,4 +75,4 @@ define amdgpu_kernel void @k(ptr addrspace(1) %p) {
   ret void
 }
 ; gives:
-;   error: 3:3: `iadd i2056` of (i2056, i2056) is not supported: it passes the limit of 2,048 bits
+;   error: 3:3: `iadd i2056` of (i2056, i2056) is not supported: it passes the limit of 2048 bits

@@ -46,7 +46,7 @@ impl WaveRegisters {
             if !whole.contains(inst) {
                 continue;
             }
-            let info = node.op.opcode().map(|opcode| opcode.info());
+            let info = node.op.info();
             let is_last_use = |tied: &&Value| self.ends[**tied] == position && f.nodes[**tied].op != Op::SPLIT;
             let tied = info.and_then(|info| args.iter().zip(info.uses).find(|(_, row)| row.tied)).map(|(tied, _)| tied);
             let shared = match node.op {
