@@ -37,7 +37,7 @@ impl Order {
         self.order_targets(f, &editor.cfg);
         self.list_preorder(f, &editor.cfg);
         self.gather_loops(&editor.cfg, &mut editor.order);
-        editor.reorder(f);
+        if editor.order.is_sorted() { editor.order.clear() } else { editor.reorder(f) }
     }
 
     fn order_targets(&mut self, f: &Function, cfg: &Cfg) {
