@@ -45,6 +45,8 @@ struct Walk<'a> {
     promised: RegisterSet,
     /// Where the search for a register to take goes on, so that victims take turns.
     cursor: Register,
+    /// Whether a value may have ended on an edge of the last block: as an argument, or with its loop.
+    has_leftovers: bool,
     now: Inst,
 }
 
@@ -64,7 +66,8 @@ impl Fast {
         let wished = if f.needs_second_file { machine.pool.size / 4 } else { 0 };
         let machine = machine.cut(second_size(f, machine, wished), machine.pool.size);
         let (free, promised) = (machine.usable, RegisterSet::default());
-        let mut walk = Walk { f, machine, state: self, out, free, promised, cursor: 0, now: Inst(0) };
+        let mut walk =
+            Walk { f, machine, state: self, out, free, promised, cursor: 0, has_leftovers: false, now: Inst(0) };
         f.blocks.keys().try_for_each(|block| walk.block(block))?;
         self.slots.finish(f, &machine, &self.liveness, &self.birthplaces, out);
         Ok(())
@@ -84,6 +87,7 @@ impl Walk<'_> {
         }
         for &(edge, target) in f.edges_of(block) {
             self.advance(edge);
+            self.has_leftovers |= target <= block || f.operands_of(edge).next().is_some();
             self.leave(target)?;
             self.out.land(f, &self.state.liveness.graph, block, target)?;
         }
@@ -99,9 +103,11 @@ impl Walk<'_> {
     /// Frees what has ended on an edge, and gives the parameters the registers that the edges have put them in.
     fn enter(&mut self) {
         self.promised = RegisterSet::default();
-        for register in (self.machine.usable - self.free).iter() {
-            if self.end(self.holder(register)) < self.now {
-                self.vacate(register);
+        if std::mem::take(&mut self.has_leftovers) {
+            for register in (self.machine.usable - self.free).iter() {
+                if self.end(self.holder(register)) < self.now {
+                    self.vacate(register);
+                }
             }
         }
         for param in self.f.values_of(self.now) {

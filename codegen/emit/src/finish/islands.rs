@@ -29,16 +29,20 @@ pub fn add_islands(f: &mut Function, target: &Target, spare: &mut Vec<Inst>) {
     if f.code.len() * LONGEST_INSTRUCTION < REACH || f.code.iter().enumerate().all(is_near) {
         return;
     }
-    let (mut offsets, mut encoder) = (vec![0], Encoder::default());
+    let (mut offsets, mut branches, mut encoder) = (vec![0], Vec::new(), Encoder::default());
     let mut encode = encoder.on(target);
     for inst in &f.code {
         // A branch has no encoding yet, and the halves of a pair are no shorter apart.
         let encoded = if Dual::opens(inst) { encode(&Inst { mods: 0, ..*inst }) } else { encode(inst) };
-        offsets.push(offsets[offsets.len() - 1] + encoded.map_or(4, |encoded| encoded.bytes.into()));
+        let at = offsets[offsets.len() - 1];
+        branches.extend(label(inst).map(|block| (at, block)));
+        offsets.push(at + encoded.map_or(4, |encoded| encoded.bytes.into()));
     }
     let starts: Vec<_> = f.blocks.values().map(|block| offsets[block.code.start as usize]).collect();
-    let branches = || f.code.iter().zip(&offsets).filter_map(|(inst, &at)| Some((at, label(inst)?)));
-    if branches().all(|(at, block)| (at + 4 - REACH.min(at + 4)..at + 4 + REACH).contains(&starts[block as usize])) {
+    if branches
+        .iter()
+        .all(|&(at, block)| (at + 4 - REACH.min(at + 4)..at + 4 + REACH).contains(&starts[block as usize]))
+    {
         return;
     }
 
@@ -48,39 +52,39 @@ pub fn add_islands(f: &mut Function, target: &Target, spare: &mut Vec<Inst>) {
     };
     // The label of each stop. Until the blocks are renumbered, these follow those of the blocks.
     let mut stops = BTreeMap::<Stop, u32>::new();
-    for (at, block) in branches() {
+    for (at, block) in branches {
         let mut stop = first_stop(at / STRETCH, block);
         while let Some(new) = stop.filter(|stop| !stops.contains_key(stop)) {
             stops.insert(new, (starts.len() + stops.len()) as u32);
             stop = first_stop(new.0, block);
         }
     }
-    let via = |from, block| Operand::Label(first_stop(from, block).map_or(block, |stop| stops[&stop]));
-    let jump = |to| Inst::new(Opcode::SBranch, &[], &[to]);
+    let via = |from, block| first_stop(from, block).map_or(block, |stop| stops[&stop]);
+    let jump = &Inst::new(Opcode::SBranch, &[], &[]);
 
     spare.clear();
-    let mut out = Layout { code: spare, starts: Vec::new(), blocks: vec![0; starts.len() + stops.len()] };
+    let mut out =
+        Layout { code: spare, branches: Vec::new(), starts: Vec::new(), blocks: vec![0; starts.len() + stops.len()] };
     let mut waiting = stops.iter().peekable();
     for (block, data) in f.blocks.values().enumerate() {
         out.start(block);
         let own = data.code.start as usize..data.code.end as usize;
-        for (mut inst, stretch) in f.code[own.clone()].iter().zip(&offsets[own]).map(|(&inst, at)| (inst, at / STRETCH))
-        {
+        for (inst, stretch) in f.code[own.clone()].iter().zip(offsets[own].iter().map(|at| at / STRETCH)) {
             let is_bound = |code: &[Inst]| code.last().is_some_and(Dual::opens) || hard_clause::is_open(code);
             if waiting.peek().is_some_and(|(stop, _)| stop.0 <= stretch) && !is_bound(out.code) {
                 let beyond = out.blocks.len();
                 out.blocks.push(0);
-                out.code.push(jump(Operand::Label(beyond as u32)));
+                out.branch(jump, beyond as u32);
                 while let Some((&(from, block), &own)) = waiting.next_if(|(stop, _)| stop.0 <= stretch) {
                     out.start(own as usize);
-                    out.code.push(jump(via(from, block)));
+                    out.branch(jump, via(from, block));
                 }
                 out.start(beyond);
             }
-            if let Some(block) = label(&inst) {
-                inst.uses[0] = via(stretch, block);
+            match label(inst) {
+                Some(block) => out.branch(inst, via(stretch, block)),
+                None => out.code.push(*inst),
             }
-            out.code.push(inst);
         }
     }
     out.replace(f);
@@ -92,6 +96,8 @@ fn label(inst: &Inst) -> Option<u32> {
 
 struct Layout<'a> {
     code: &'a mut Vec<Inst>,
+    /// The place and label of each branch.
+    branches: Vec<(usize, u32)>,
     /// Where each new block starts.
     starts: Vec<u32>,
     /// The new block of each label.
@@ -104,11 +110,14 @@ impl Layout<'_> {
         self.starts.push(self.code.len() as u32);
     }
 
+    fn branch(&mut self, inst: &Inst, label: u32) {
+        self.branches.push((self.code.len(), label));
+        self.code.push(*inst);
+    }
+
     fn replace(mut self, f: &mut Function) {
-        for inst in self.code.iter_mut() {
-            if let Some(label) = label(inst) {
-                inst.uses[0] = Operand::Label(self.blocks[label as usize]);
-            }
+        for (place, label) in self.branches {
+            self.code[place].uses[0] = Operand::Label(self.blocks[label as usize]);
         }
         self.starts.push(self.code.len() as u32);
         f.blocks.clear();

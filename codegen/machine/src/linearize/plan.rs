@@ -47,13 +47,15 @@ struct BlockPlan {
     mask: Mask,
     saves: bool,
     skips: bool,
+    /// Its first place in `anchors`, if it has any.
+    first_anchored: u32,
     layout: Layout,
 }
 
 impl Default for BlockPlan {
     fn default() -> Self {
         let layout = Layout { entry: Block::ENTRY, body: Block::ENTRY, detour: None };
-        Self { mask: Mask::Inherited, saves: false, skips: false, layout }
+        Self { mask: Mask::Inherited, saves: false, skips: false, first_anchored: 0, layout }
     }
 }
 
@@ -72,6 +74,9 @@ impl Plan {
             self.open_edges.extend(data.edges.iter().map(|edge| (block, edge.target)));
         }
         self.anchors.sort_unstable();
+        for (index, &(anchor, _)) in self.anchors.iter().enumerate().rev() {
+            self.blocks[anchor].first_anchored = index as u32;
+        }
 
         let mut count = 0;
         let mut next = || {
@@ -107,7 +112,7 @@ impl Plan {
     }
 
     pub fn anchored_at(&self, anchor: Block) -> impl Iterator<Item = Block> {
-        let from = &self.anchors[self.anchors.partition_point(|pair| pair.0 < anchor)..];
+        let from = &self.anchors[self.blocks[anchor].first_anchored as usize..];
         from.iter().take_while(move |pair| pair.0 == anchor).map(|pair| pair.1)
     }
 
