@@ -1,16 +1,15 @@
 //! `wavelift compile`: one input or a batch.
 
-use std::cell::RefCell;
+mod batch;
+
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::thread;
 
 use clap::ValueEnum;
-use indicatif::ProgressBar;
-use rayon::prelude::*;
-use wavelift::{Compiler, Emit, Options, PreferAgpr, SgprSpills, Stage};
+use wavelift::{Compiled, Emit, Options, PreferAgpr, SgprSpills, Stage};
 
+use self::batch::{Batch, Job};
 use crate::settings::Settings;
 use crate::{Failure, files, report};
 
@@ -87,11 +86,6 @@ enum Kind {
     Ir,
 }
 
-thread_local! {
-    /// Each worker's compiler, which stays warm from one input to the next.
-    static COMPILER: RefCell<Option<Compiler>> = const { RefCell::new(None) };
-}
-
 /// Compiles every input that can be compiled, and reports the others in the order given.
 pub fn run(args: &Args) -> Result<(), Failure> {
     let (options, (emit, extension)) = (args.options()?, args.emit()?);
@@ -101,23 +95,11 @@ pub fn run(args: &Args) -> Result<(), Failure> {
         files::make_directory(directory)?;
     }
     args.report.as_deref().map_or(Ok(()), files::check_writable)?;
-    // The bar draws itself only on a terminal.
-    let progress = if jobs.len() > 1 { ProgressBar::new(jobs.len() as u64) } else { ProgressBar::hidden() };
-    let compile = |compiler: &mut Compiler, input, output: &Path| {
-        let bytes = files::read(input)?;
-        let compiled = wavelift::decode(&bytes).and_then(|text| compiler.compile(&text, emit));
-        let compiled = compiled.map_err(|error| files::refusal(input, &error))?;
-        files::write(output, &compiled.bytes)?;
-        let kernels = args.report.as_ref().map(|_| report::kernels(input, &compiled.module, &options.target));
-        compiler.recycle(compiled);
-        Ok::<_, String>(kernels.unwrap_or_default())
+    let summarise = |input: &Path, compiled: &Compiled| match args.report {
+        Some(_) => report::kernels(input, &compiled.module, &options.target),
+        None => Vec::new(),
     };
-    let results = in_parallel(&jobs, args.jobs, |(input, output)| {
-        progress.inc(1);
-        COMPILER
-            .with_borrow_mut(|slot| compile(slot.get_or_insert_with(|| Compiler::new(options.clone())), input, output))
-    });
-    progress.finish_and_clear();
+    let results = Batch { options: &options, emit, summarise }.run(&jobs, args.jobs);
     let errors: Vec<&str> = results.iter().filter_map(|result| result.as_ref().err().map(String::as_str)).collect();
     if !errors.is_empty() {
         return Err(errors.join("\n").into());
@@ -129,16 +111,6 @@ pub fn run(args: &Args) -> Result<(), Failure> {
         )?;
     }
     Ok(())
-}
-
-/// Starts no thread if one would do, or if the system has none to give.
-fn in_parallel<T: Sync, R: Send>(items: &[T], threads: Option<NonZeroUsize>, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let wanted = || threads.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-    let threads = if items.len() > 1 { wanted().min(items.len()) } else { 1 };
-    match (threads > 1).then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build()) {
-        Some(Ok(pool)) => pool.install(|| items.par_iter().with_max_len(1).map(&work).collect()),
-        _ => items.iter().map(work).collect(),
-    }
 }
 
 impl Args {
@@ -176,7 +148,7 @@ impl Args {
     }
 
     /// Each input with its output. No output is another's, the report's, or an input.
-    fn jobs(&self, emit: Emit, extension: &str) -> Result<Vec<(&Path, PathBuf)>, Failure> {
+    fn jobs(&self, emit: Emit, extension: &str) -> Result<Vec<Job<'_>>, Failure> {
         if self.output.is_some() && self.inputs.len() > 1 {
             return Err(Failure::Usage("-o takes one input; use --out-dir for several".into()));
         }
@@ -198,8 +170,9 @@ impl Args {
                 return Err(Failure::Usage(format!("{other} and {writer} would both write {output}")));
             }
         }
-        if let Some(input) =
-            self.inputs.iter().find(|it| !files::is_stream(it) && writers.contains_key(&names.resolve(it)))
+        if names.has_found_any
+            && let Some(input) =
+                self.inputs.iter().find(|it| !files::is_stream(it) && writers.contains_key(&names.resolve(it)))
         {
             return Err(Failure::Usage(format!("an output would replace the input {}", input.display())));
         }

@@ -15,6 +15,8 @@ pub fn is_stream(path: &Path) -> bool {
 pub struct Names {
     /// The directory last asked for, and its real path. The files of a batch mostly share one.
     directory: Option<(PathBuf, PathBuf)>,
+    /// Whether any of the files so far exists.
+    pub has_found_any: bool,
 }
 
 impl Names {
@@ -24,7 +26,10 @@ impl Names {
             let path = Path::new(".").join(path);
             fs::canonicalize(&path).or_else(|_| std::path::absolute(&path)).unwrap_or(path)
         };
-        let (Some(directory), Some(name), false) = (path.parent(), path.file_name(), path.is_symlink()) else {
+        let found = fs::symlink_metadata(path).ok();
+        self.has_found_any |= found.is_some();
+        let is_symlink = found.is_some_and(|found| found.is_symlink());
+        let (Some(directory), Some(name), false) = (path.parent(), path.file_name(), is_symlink) else {
             return real(path).into();
         };
         self.directory.take_if(|known| known.0.as_os_str() != directory.as_os_str());

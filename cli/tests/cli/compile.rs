@@ -67,6 +67,27 @@ fn a_refusal_names_its_place_and_harms_no_output() {
 }
 
 #[test]
+fn a_long_batch_keeps_each_outcome_with_its_input() {
+    const INPUTS: usize = 70;
+    let (folder, is_bad) = (Folder::new(), |number: &usize| number % 9 == 4);
+    for number in 0..INPUTS {
+        let text = if is_bad(&number) { BAD } else { GOOD }.replace("@k", &format!("@k{number}"));
+        folder.write(&format!("{number}.ll"), format!("{text};{}", "-".repeat(1000 * number)).as_bytes());
+    }
+    let inputs = Vec::from_iter((0..INPUTS).map(|number| format!("{number}.ll"))).join(" ");
+    for threads in [1, 2] {
+        let (code, _, errors) = folder.compile(&format!("{inputs} --emit asm -j{threads} --out-dir {threads}"));
+        let refused = errors.lines().map(|line| line.split_once(".ll:2:8: ").unwrap().0.parse::<usize>().unwrap());
+        assert!(code == 1 && refused.eq((0..INPUTS).filter(is_bad)), "{errors}");
+        for number in 0..INPUTS {
+            let listing = folder.read(&format!("{threads}/{number}.s")).map(|bytes| String::from_utf8(bytes).unwrap());
+            let is_own = listing.map(|listing| listing.contains(&format!("\nk{number}:")));
+            assert_eq!(is_own, (!is_bad(&number)).then_some(true), "{number}");
+        }
+    }
+}
+
+#[test]
 fn bitcode_is_told_how_to_become_text() {
     let folder = Folder::new();
     folder.write("k.bc", b"BC\xc0\xde\x35\x14\0\0");
