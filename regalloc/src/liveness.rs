@@ -11,6 +11,8 @@ use crate::intervals::Numbering;
 use crate::{Block, Function, Inst, Operand};
 
 const NO_BIT: u32 = u32::MAX;
+/// Up to this many values, sharing bits takes more time than it saves.
+const MOST_UNSHARED: usize = 128;
 
 #[derive(Clone, Copy)]
 struct Life {
@@ -138,12 +140,13 @@ impl Liveness {
 
     /// Gives a bit to each value that outlives its block.
     fn give_bits(&mut self) {
+        let shares = self.travellers.len() > MOST_UNSHARED;
         self.bits.clear();
-        for &(value, head) in &self.travellers {
+        for (own, &(value, head)) in (0..).zip(&self.travellers) {
             let life = &mut self.lives[value.index()];
-            life.bit = self.bits.take(head.0, life.end.0);
+            life.bit = if shares { self.bits.take(head.0, life.end.0) } else { own };
         }
-        self.words = self.bits.count().div_ceil(64) as usize;
+        self.words = if shares { self.bits.count() as usize } else { self.travellers.len() }.div_ceil(64);
     }
 
     /// Fills `live_in`.

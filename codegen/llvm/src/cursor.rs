@@ -2,7 +2,7 @@
 
 use logos::Logos;
 use memchr::{memchr2, memchr2_iter, memchr3, memrchr};
-use wavelift_ir::{Loc, unescape};
+use wavelift_ir::{Loc, Type, unescape};
 
 use crate::common::{self, LOOKAHEAD, ends_token};
 use crate::token::{Token, leading_number};
@@ -34,7 +34,7 @@ impl<'a> Cursor<'a> {
 
     /// Moves to the next token, past space, comments and `!dbg` attachments.
     ///
-    /// Most tokens follow one space or none, and are marks, numbers or common words. Those take no lexer.
+    /// Most tokens follow one space or none, and are marks, numbers, short names or common words. Those take no lexer.
     #[inline(never)]
     pub fn advance(&mut self) {
         // A branch on the space is predicted, where adding its length would make each token wait for two loads.
@@ -68,9 +68,15 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     fn take(&mut self, start: usize, ahead: &[u8; LOOKAHEAD]) {
         let found = match ahead {
+            [b'%', b'a'..=b'z', ..] => return self.take_name(start, ahead),
             [b'%', digits @ ..] => leading_number(digits).map(|(number, length)| (Token::Numbered(number), 1 + length)),
+            // These are a third of all words. With their lengths known, the next token need not wait for the table.
+            [b'i', b'3', b'2', b' ', ..] => Some((Token::Scalar(Type::I32), 3)),
+            [b'f', b'l', b'o', b'a', b't', b' ', ..] => Some((Token::Scalar(Type::F32), 5)),
             [b'A'..=b'Z' | b'a'..=b'z', ..] => return self.take_word(start, ahead),
-            &[mark @ (b',' | b'=' | b'(' | b')' | b'<' | b'>' | b'[' | b']'), ..] => Some((Token::Mark(mark), 1)),
+            &[mark @ (b',' | b'=' | b'(' | b')' | b'<' | b'>' | b'[' | b']' | b'*'), ..] => {
+                Some((Token::Mark(mark), 1))
+            }
             _ => leading_number(ahead)
                 .filter(|&(_, length)| ends_token(ahead[length]))
                 .map(|(number, length)| (Token::Natural(number), length)),
@@ -81,6 +87,12 @@ impl<'a> Cursor<'a> {
     #[inline(never)]
     fn take_word(&mut self, start: usize, ahead: &[u8; LOOKAHEAD]) {
         self.settle(start, common::find(ahead));
+    }
+
+    #[inline(never)]
+    fn take_name(&mut self, start: usize, ahead: &[u8; LOOKAHEAD]) {
+        let length = (2..LOOKAHEAD).find(|&at| !matches!(ahead[at], b'a'..=b'z' | b'0'..=b'9' | b'_' | b'.'));
+        self.settle(start, length.filter(|&length| ends_token(ahead[length])).map(|length| (Token::Named, length)));
     }
 
     /// Moves to the token at `start`, which may have been `found` already, with its length.
@@ -135,6 +147,17 @@ impl<'a> Cursor<'a> {
     pub fn skip(&mut self, length: usize) {
         self.end = self.source.len().min(self.end + length);
         self.advance();
+    }
+
+    /// Moves past the token, and past the `mark` that must follow it.
+    #[inline(always)]
+    pub fn advance_past(&mut self, mark: u8) -> Result<()> {
+        if self.rest().starts_with(&[b' ', mark]) {
+            self.skip(2);
+            return Ok(());
+        }
+        self.advance();
+        self.expect(mark)
     }
 
     /// The name in the token, without sigil, quotes or a label's colon.
@@ -322,4 +345,33 @@ impl<'a> Cursor<'a> {
 #[inline(always)]
 fn opens_gap(ahead: &[u8; LOOKAHEAD]) -> bool {
     matches!(ahead, [b',', b' ', b'!', ..] | [..=b' ' | b';', ..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shortcuts_agree_with_the_lexer() {
+        let words = [
+            "i32",
+            "float",
+            "%a",
+            "%v1.x_2",
+            "%aB",
+            "%a-b",
+            "%fourteen.bytes",
+            "%a_name_past_the_lookahead",
+            "%7",
+            "12",
+        ];
+        for (word, after) in
+            words.into_iter().flat_map(|word| " ,\n\r\t>):*$0x.".chars().map(move |after| (word, after)))
+        {
+            let text = format!("{word}{after}{:40}", "");
+            let (cursor, mut lexer) = (Cursor::new(&text, 0), Token::lexer(text.as_bytes()));
+            let token = if cursor.token.is_integer() { Token::Integer } else { cursor.token };
+            assert_eq!((lexer.next(), lexer.slice()), (Some(Ok(token)), cursor.bytes()), "{text}");
+        }
+    }
 }

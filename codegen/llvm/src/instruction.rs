@@ -74,7 +74,7 @@ impl Parser<'_> {
             self.at.skip_group(b'(', b')')?;
         }
         self.loc = self.at.loc();
-        let (name, first_node) = (self.local_name(), self.f.nodes.next_key());
+        let (name, first_node) = (self.name_here(), self.f.nodes.next_key());
         if first_node.as_u32().saturating_sub(self.loc.0) > EXPANSION_LIMIT {
             return invalid(
                 self.loc,
@@ -82,7 +82,7 @@ impl Parser<'_> {
             );
         }
         if name.is_some() {
-            self.at.expect(b'=')?;
+            self.at.advance_past(b'=')?;
         }
         let (token, word) = (self.at.token, self.at.loc());
         self.at.advance();

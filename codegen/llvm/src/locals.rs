@@ -124,13 +124,17 @@ impl Parser<'_> {
     /// Takes `%name`, if one is next.
     #[inline(always)]
     pub fn local_name(&mut self) -> Option<Name> {
-        let name = match self.at.token {
-            Token::Numbered(number) if number < self.locals.sparse_from => Name(number << 1),
-            Token::Numbered(_) | Token::Named => self.spelt_token(),
-            _ => return None,
-        };
-        self.at.advance();
-        Some(name)
+        self.name_here().inspect(|_| self.at.advance())
+    }
+
+    /// The same, but stays on it.
+    #[inline(always)]
+    pub fn name_here(&mut self) -> Option<Name> {
+        match self.at.token {
+            Token::Numbered(number) if number < self.locals.sparse_from => Some(Name(number << 1)),
+            Token::Numbered(_) | Token::Named => Some(self.spelt_token()),
+            _ => None,
+        }
     }
 
     #[inline(never)]

@@ -72,7 +72,7 @@ impl Uniformity {
         for &inst in blocks[block].insts.as_slice(lists) {
             let (node, marks) = (&mut nodes[inst], &self.divergent_in_last);
             let args = node.args.as_slice(lists);
-            let has_divergent = args.iter().fold(0, |most, &arg| marks[arg].max(most)) >= remaining;
+            let has_divergent = args.iter().any(|&arg| marks[arg] >= remaining);
             if node.op.is(Traits::TAKES_UNIFORM)
                 && node.op.uniform_operands().any(|index| marks[args[index]] >= remaining)
             {

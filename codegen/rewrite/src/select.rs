@@ -86,7 +86,7 @@ impl Selector {
                     for &(pred, edge) in cfg.preds(block) {
                         used(graph, classes.class(f.list(f.blocks[pred].edges[edge].args)[position]));
                     }
-                } else {
+                } else if op != Op::CONST {
                     with_operands!(graph.args(value), |args| {
                         for index in (0..args.len()).filter(|&index| index == 0 || args[index] != args[index - 1]) {
                             used(graph, args[index]);

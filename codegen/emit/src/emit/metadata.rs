@@ -149,6 +149,7 @@ struct MessagePack<'a> {
 
 /// Writing to a `Vec` cannot fail.
 impl Document for MessagePack<'_> {
+    #[inline(always)]
     fn entry(&mut self, key: &str, value: Value) {
         let out = &mut *self.bytes;
         self.entries += 1;
