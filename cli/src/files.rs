@@ -15,7 +15,7 @@ pub fn is_stream(path: &Path) -> bool {
 pub struct Names {
     /// The directory last asked for, and its real path. The files of a batch mostly share one.
     directory: Option<(PathBuf, PathBuf)>,
-    /// Whether any of the files so far exists.
+    /// Whether any of the files so far exists. Until one does, none can be an input.
     pub has_found_any: bool,
 }
 

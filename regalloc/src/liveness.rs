@@ -11,8 +11,6 @@ use crate::intervals::Numbering;
 use crate::{Block, Function, Inst, Operand};
 
 const NO_BIT: u32 = u32::MAX;
-/// Up to this many values, sharing bits takes more time than it saves.
-const MOST_UNSHARED: usize = 128;
 
 #[derive(Clone, Copy)]
 struct Life {
@@ -140,13 +138,12 @@ impl Liveness {
 
     /// Gives a bit to each value that outlives its block.
     fn give_bits(&mut self) {
-        let shares = self.travellers.len() > MOST_UNSHARED;
         self.bits.clear();
-        for (own, &(value, head)) in (0..).zip(&self.travellers) {
+        for &(value, head) in &self.travellers {
             let life = &mut self.lives[value.index()];
-            life.bit = if shares { self.bits.take(head.0, life.end.0) } else { own };
+            life.bit = self.bits.take(head.0, life.end.0);
         }
-        self.words = if shares { self.bits.count() as usize } else { self.travellers.len() }.div_ceil(64);
+        self.words = self.bits.count().div_ceil(64) as usize;
     }
 
     /// Fills `live_in`.
